@@ -1,0 +1,15 @@
+//! MCP's Streamable HTTP transport as a state machine that does no I/O.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+#[cfg(any(test, feature = "std"))]
+extern crate std;
+
+#[cfg(feature = "client")]
+pub mod client;
+pub mod model;
+#[cfg(feature = "router")]
+pub mod router;
+pub mod sse;
