@@ -9,7 +9,15 @@ extern crate std;
 
 #[cfg(feature = "client")]
 pub mod client;
+pub mod http;
+pub mod http1;
+mod json;
+pub mod jsonrpc;
 pub mod model;
 #[cfg(feature = "router")]
 pub mod router;
+mod span;
 pub mod sse;
+mod time;
+
+pub use time::Instant;

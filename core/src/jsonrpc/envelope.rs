@@ -1,0 +1,121 @@
+use alloc::format;
+
+use super::Error;
+use crate::json::{self, Scanner, SyntaxError};
+use crate::span::Span;
+
+/// Where the members of one message lie in its text.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Envelope {
+    version: Span,
+    id: Span,
+    pub(crate) method: Span,
+    params: Span,
+    pub(crate) result: Span,
+    error: Span,
+    repeats_a_key: bool,
+}
+
+impl Envelope {
+    /// Passes over one message. `param` must pass over the value of each member of `params`, which
+    /// lets a caller find what it needs there without a second pass.
+    #[inline]
+    pub(crate) fn scan<'a>(
+        scanner: &mut Scanner<'a>,
+        mut param: impl FnMut(&mut Scanner<'a>, &str) -> Result<(), SyntaxError>,
+    ) -> Result<Self, SyntaxError> {
+        let mut envelope = Self::default();
+        if scanner.peek() != Some(b'{') {
+            return scanner.value().map(|_| envelope);
+        }
+        scanner.object(|scanner, key| {
+            let slot = match key {
+                "jsonrpc" => &mut envelope.version,
+                "id" => &mut envelope.id,
+                "method" => &mut envelope.method,
+                "params" => &mut envelope.params,
+                "result" => &mut envelope.result,
+                "error" => &mut envelope.error,
+                _ => return scanner.value().map(drop),
+            };
+            envelope.repeats_a_key |= !slot.is_empty();
+            *slot = match key == "params" && scanner.peek() == Some(b'{') {
+                true => scanner.object(&mut param)?,
+                false => scanner.value()?,
+            };
+            Ok(())
+        })?;
+        Ok(envelope)
+    }
+
+    /// Checks that the members make a request, a notification or a response.
+    pub(crate) fn check(&self, text: &str) -> Result<(), Error> {
+        let refuse = |fault: &str| {
+            Err(Error::invalid_request(format!(
+                "invalid JSON-RPC message: {fault}"
+            )))
+        };
+        // A proxy may have read the other copy, and decided something by it.
+        if self.repeats_a_key {
+            return refuse(
+                "it repeats one of the keys jsonrpc, id, method, params, result and error",
+            );
+        }
+        if self.version.get(text).and_then(json::string).as_deref() != Some("2.0") {
+            return refuse(r#"it must be an object with "jsonrpc": "2.0""#);
+        }
+        let Some(method) = self.method.get(text) else {
+            return match (self.result.get(text), self.error(text)) {
+                (None, None) => refuse("it has no method, result or error"),
+                (Some(result), Some(_)) if result != "null" => {
+                    refuse("it has both a result and an error")
+                }
+                (Some(_), None) if self.id(text).is_none() => {
+                    refuse("a result needs a string or a number as its id")
+                }
+                _ => Ok(()),
+            };
+        };
+        if !method.starts_with('"') {
+            return refuse("method must be a string");
+        }
+        if !self.id.is_empty() && self.id(text).is_none() {
+            return refuse("id must be a string or a number");
+        }
+        if self
+            .params(text)
+            .is_some_and(|params| !params.starts_with('{'))
+        {
+            return refuse("params must be an object");
+        }
+        Ok(())
+    }
+
+    /// The raw id, if there is a usable one.
+    #[inline]
+    pub(crate) fn id<'a>(&self, text: &'a str) -> Option<&'a str> {
+        self.id
+            .get(text)
+            .filter(|id| matches!(id.as_bytes(), [b'"' | b'-' | b'0'..=b'9', ..]))
+    }
+
+    // Serializers of some languages write null for a member that is not set.
+    #[inline]
+    pub(crate) fn params<'a>(&self, text: &'a str) -> Option<&'a str> {
+        self.params.get(text).filter(|params| *params != "null")
+    }
+
+    pub(crate) fn error<'a>(&self, text: &'a str) -> Option<&'a str> {
+        self.error.get(text).filter(|error| *error != "null")
+    }
+
+    /// What a response says.
+    pub(crate) fn outcome<'a>(&self, text: &'a str) -> Result<&'a str, Error> {
+        match self.error(text) {
+            None => Ok(&text[self.result.range()]),
+            Some(error) => Err(serde_json::from_str(error).unwrap_or_else(|cause| {
+                Error::internal(format!("the peer sent a malformed error: {cause}"))
+            })),
+        }
+    }
+}
