@@ -84,6 +84,43 @@ impl Decoder {
         &'a mut self,
         input: &mut &'input [u8],
     ) -> Result<Option<Event<'a>>, EventTooLarge> {
+        let between_events = self.fields.size == 0 && self.line.is_empty();
+        if between_events && let Some((id, data)) = take_plain_event(input, self.max_event_size) {
+            (self.first_line, self.after_cr) = (false, false);
+            if let Some(id) = id {
+                id.clone_into(&mut self.last_event_id);
+            }
+            let (event, id) = (MESSAGE, &self.last_event_id);
+            return Ok(Some(Event { event, data, id }));
+        }
+        self.decode_lines(input)
+    }
+
+    /// The id to send as `Last-Event-ID` on reconnecting. Empty if there is none.
+    ///
+    /// It moves only when an event is complete, including one with no data.
+    pub fn last_event_id(&self) -> &str {
+        &self.last_event_id
+    }
+
+    /// How long the stream last asked its reader to wait before reconnecting.
+    pub fn retry(&self) -> Option<Duration> {
+        self.fields.retry
+    }
+
+    /// Readies the decoder for a new connection to the same stream.
+    ///
+    /// An unfinished event is dropped. The last event id and the retry time stay.
+    pub fn reset(&mut self) {
+        let old = mem::replace(self, Self::with_max_event_size(self.max_event_size));
+        self.last_event_id = old.last_event_id;
+        self.fields.retry = old.fields.retry;
+    }
+
+    fn decode_lines<'a, 'input: 'a>(
+        &'a mut self,
+        input: &mut &'input [u8],
+    ) -> Result<Option<Event<'a>>, EventTooLarge> {
         if self.after_cr && !input.is_empty() {
             self.after_cr = false;
             *input = input.strip_prefix(b"\n").unwrap_or(input);
@@ -119,27 +156,6 @@ impl Decoder {
         self.fields.keep_data(lent);
         self.line.extend_from_slice(mem::take(input));
         Ok(None)
-    }
-
-    /// The id to send as `Last-Event-ID` on reconnecting. Empty if there is none.
-    ///
-    /// It moves only when an event is complete, including one with no data.
-    pub fn last_event_id(&self) -> &str {
-        &self.last_event_id
-    }
-
-    /// How long the stream last asked its reader to wait before reconnecting.
-    pub fn retry(&self) -> Option<Duration> {
-        self.fields.retry
-    }
-
-    /// Readies the decoder for a new connection to the same stream.
-    ///
-    /// An unfinished event is dropped. The last event id and the retry time stay.
-    pub fn reset(&mut self) {
-        let old = mem::replace(self, Self::with_max_event_size(self.max_event_size));
-        self.last_event_id = old.last_event_id;
-        self.fields.retry = old.fields.retry;
     }
 
     /// Checks that the current line may grow by `more` bytes.
@@ -188,7 +204,7 @@ impl Decoder {
         Event {
             event: match has_type {
                 true => text(&self.fields.event, event),
-                false => "message",
+                false => MESSAGE,
             },
             data: text(lent.unwrap_or(&self.fields.data), data),
             id: &self.last_event_id,
@@ -203,6 +219,34 @@ impl Default for Decoder {
 }
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
+const MESSAGE: &str = "message";
+
+/// A shortcut for the spelling that nearly every event has: `event: message` or no type, an id or
+/// none, one `data` line, LF for line ends, valid UTF-8. Takes the event, and returns its id and
+/// data. Anything else is left in `input`.
+#[inline]
+fn take_plain_event<'a>(input: &mut &'a [u8], limit: usize) -> Option<(Option<&'a str>, &'a str)> {
+    let fields = input.strip_prefix(b"event: message\n").unwrap_or(input);
+    let id_len = match fields.strip_prefix(b"id: ") {
+        Some(id) => Some(
+            id.iter()
+                .position(|&b| b <= b'\r')
+                .filter(|&end| id[end] == b'\n')?,
+        ),
+        None => None,
+    };
+    let data_line = &fields[id_len.map_or(0, |len| "id: \n".len() + len)..];
+    let data = data_line.strip_prefix(b"data: ")?;
+    let (data, ending) = data.split_at(memchr::memchr2(b'\n', b'\r', data)?);
+    let rest = ending.strip_prefix(b"\n\n")?;
+    if input.len() - rest.len() > limit {
+        return None;
+    }
+    let text = simdutf8::basic::from_utf8(&fields[..fields.len() - ending.len()]).ok()?;
+    *input = rest;
+    let id = id_len.map(|len| &text["id: ".len()..][..len]);
+    Some((id, &text[text.len() - data.len()..]))
+}
 
 /// What the lines read so far have set. A buffer outlives its event, which is lent from it, so
 /// the flag or count beside it says whether it belongs to the current one.
@@ -228,7 +272,7 @@ impl Fields {
         }
         if let Some(id) = value(line, b"id") {
             self.size += line.len();
-            if !id.iter().fold(false, |nul, &b| nul | (b == 0)) {
+            if !id.contains(&0) {
                 self.has_id = true;
                 copy_lossy(id, &mut self.id);
             }

@@ -121,15 +121,28 @@ pub(crate) fn encode_with(
 
 #[inline]
 fn breaks_field(value: &str) -> bool {
-    value.bytes().any(|b| matches!(b, b'\r' | b'\n' | 0))
+    !is_short_and_plain::<8>(value.as_bytes()) && value.contains(['\r', '\n', '\0'])
+}
+
+/// A quick proof that `bytes` holds no CR, LF or NUL. `false` proves nothing.
+///
+/// This compiles to a few vector instructions in line, which beat a call to `memchr` on short text.
+#[inline]
+fn is_short_and_plain<const BLOCK: usize>(bytes: &[u8]) -> bool {
+    let plain = |block: &[u8; BLOCK]| block.iter().fold(true, |plain, &b| plain & (b > b'\r'));
+    bytes.len() <= 256
+        && bytes.last_chunk().is_some_and(plain)
+        && bytes.as_chunks().0.iter().all(plain)
 }
 
 #[inline]
 fn write_lines(out: &mut Vec<u8>, prefix: &[u8], text: &str) {
     let mut text = text.as_bytes();
-    while let Some((line, rest)) = split_line(text) {
-        write_line(out, prefix, line);
-        text = rest;
+    if !is_short_and_plain::<32>(text) {
+        while let Some((line, rest)) = split_line(text) {
+            write_line(out, prefix, line);
+            text = rest;
+        }
     }
     write_line(out, prefix, text);
 }

@@ -11,6 +11,7 @@ use crate::{Owned, decode_all};
 /// Pieces that meet in every way that the grammar cares about, between bars.
 const PIECES: &[u8] =
     b"data|data:|data: |\ndata: |\nid: |id|\nevent: |event|message|\nretry: |:| |\
+    \n\nid: |\n\nevent: message\n|\n\ndata: |\ndata: a\n\n|\
     \n|\n|\n\n|\r|\r\n|\r\n\r\n|\0|7|a|\xef\xbb\xbf|\xc3\xa9|\xf0\x9f|\x8d\x90|\xff|\
     a run of text that is long enough to take the vectorised paths of both scanners";
 

@@ -94,6 +94,13 @@ fn the_size_limit_is_exact_however_the_input_is_split() {
         let over = decode_all(&mut Decoder::with_max_event_size(20), chunks);
         assert_eq!(over, Err(EventTooLarge { limit: 20 }));
     }
+    let decode = |limit| {
+        decode_all(
+            &mut Decoder::with_max_event_size(limit),
+            [&b"data: a\n\n"[..]],
+        )
+    };
+    assert!(decode(7).is_ok() && decode(6).is_err());
 }
 
 #[test]
@@ -149,6 +156,19 @@ fn an_id_or_type_cannot_leave_its_field() {
 }
 
 #[test]
+fn a_line_break_is_found_at_any_place_in_text_of_any_length() {
+    let mut out = Vec::new();
+    for (len, at) in (0..300).flat_map(|len| (0..=len).map(move |at| (len, at))) {
+        let (before, after) = ("a".repeat(at), "a".repeat(len - at));
+        let text = format!("{before}\r{after}");
+        out.clear();
+        assert!(Frame::new().id(&text).encode(&mut out).is_err());
+        Frame::new().data(&text).encode(&mut out).unwrap();
+        assert_eq!(out, format!("data: {before}\ndata: {after}\n\n").as_bytes());
+    }
+}
+
+#[test]
 fn nothing_allocates_in_steady_state() {
     let (mut wire, mut decoder) = (Vec::new(), Decoder::new());
     let mut round = || {
@@ -156,6 +176,11 @@ fn nothing_allocates_in_steady_state() {
         let frame = Frame::new().id("17").event("tick").retry(Duration::ZERO);
         frame.data("one line").encode(&mut wire).unwrap();
         frame.data("two\nlines").encode(&mut wire).unwrap();
+        Frame::new()
+            .id("18")
+            .data("plain")
+            .encode(&mut wire)
+            .unwrap();
         encode_comment(&mut wire, "ping");
         wire.extend_from_slice(b"data: \xff\n\n");
         for size in [1, 7, wire.len()] {
@@ -165,7 +190,7 @@ fn nothing_allocates_in_steady_state() {
                     events += 1;
                 }
             }
-            assert_eq!(events, 3);
+            assert_eq!(events, 4);
         }
     };
     assert!(allocation_counter::measure(&mut round).count_total > 0);
