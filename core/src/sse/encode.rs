@@ -104,7 +104,6 @@ pub fn encode_comment(out: &mut Vec<u8>, text: &str) {
 ///
 /// Nothing is checked: neither the prefix nor the data may hold CR or LF.
 #[inline]
-#[allow(dead_code)]
 pub(crate) fn encode_with(
     out: &mut Vec<u8>,
     id: Option<(&[u8], u64)>,

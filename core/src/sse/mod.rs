@@ -26,7 +26,6 @@ mod decode;
 mod encode;
 
 pub use decode::{Decoder, Event, EventTooLarge};
-#[allow(unused_imports)]
 pub(crate) use encode::encode_with;
 pub use encode::{Frame, InvalidField, encode_comment};
 
