@@ -16,6 +16,7 @@ pub mod jsonrpc;
 pub mod model;
 #[cfg(feature = "router")]
 pub mod router;
+pub mod server;
 mod span;
 pub mod sse;
 mod time;

@@ -64,6 +64,19 @@ impl Headers {
             .map(|(name, value)| (&self.bytes[name.range()], &self.bytes[value.range()]))
     }
 
+    /// Like `raw`, for those who keep a value's place and read it later with `value`.
+    #[inline]
+    pub(crate) fn spans(&self) -> impl Iterator<Item = (&[u8], Span)> {
+        self.fields
+            .iter()
+            .map(|(name, value)| (self.value(*name), *value))
+    }
+
+    #[inline]
+    pub(crate) fn value(&self, span: Span) -> &[u8] {
+        &self.bytes[span.range()]
+    }
+
     /// The bytes held, for limits and budgets.
     pub(crate) fn size(&self) -> usize {
         self.bytes.len()
@@ -99,4 +112,14 @@ pub(crate) fn media_type(value: &[u8]) -> &[u8] {
         .next()
         .unwrap_or(value)
         .trim_ascii()
+}
+
+/// A length. Unlike `str::parse`, takes no sign.
+pub(crate) fn decimal(digits: &[u8]) -> Option<u64> {
+    digits.first()?;
+    digits.iter().try_fold(0u64, |number, &digit| {
+        number
+            .checked_mul(10)?
+            .checked_add(char::from(digit).to_digit(10)?.into())
+    })
 }

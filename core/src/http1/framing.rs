@@ -41,7 +41,7 @@ impl Framing {
                 |token: &[u8]| http::list(value).any(|element| element.eq_ignore_ascii_case(token));
             if name.eq_ignore_ascii_case(b"content-length") {
                 for element in value.split(|&byte| byte == b',') {
-                    let length = decimal(element.trim_ascii())
+                    let length = http::decimal(element.trim_ascii())
                         .ok_or(Error::Malformed("Content-Length is not a number"))?;
                     if stated
                         .replace(length)
@@ -89,14 +89,4 @@ impl Framing {
             is_http10,
         })
     }
-}
-
-/// Unlike `str::parse`, takes no sign.
-fn decimal(digits: &[u8]) -> Option<u64> {
-    digits.first()?;
-    digits.iter().try_fold(0u64, |number, &digit| {
-        number
-            .checked_mul(10)?
-            .checked_add(char::from(digit).to_digit(10)?.into())
-    })
 }

@@ -1,0 +1,56 @@
+//! Everything that happens because time has passed.
+
+use super::Endpoint;
+use crate::Instant;
+use crate::server::SessionEnd;
+use crate::server::ids::{CallKey, ExchangeKey};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Timer {
+    /// An exchange may have been silent for too long.
+    Silence(ExchangeKey),
+    /// A call's questions have gone unanswered.
+    Questions(CallKey),
+}
+
+impl Endpoint {
+    /// When [`handle_timeout`](Self::handle_timeout) is next due. Any other call may change this.
+    #[inline]
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        let limits = self.gate.limits();
+        [
+            self.timers.first().map(|(deadline, _)| *deadline),
+            self.idle_since()
+                .map(|since| since + limits.session_timeout),
+            self.cut_streams
+                .first()
+                .map(|(cut_at, _)| *cut_at + limits.replay_timeout),
+            self.ledger.retention.deadline(),
+            self.next_shutdown_step(),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
+    }
+
+    /// Does all that is due at `now`. It is cheap when nothing is, so a frame loop may just call it.
+    pub fn handle_timeout(&mut self, now: Instant) {
+        while let Some(&(deadline, timer)) = self.timers.first()
+            && deadline <= now
+        {
+            self.timers.pop_first();
+            match timer {
+                Timer::Silence(exchange) => self.handle_silence(now, exchange),
+                Timer::Questions(call) => self.handle_question_timeout(now, call),
+            }
+        }
+        while self.end_idle_session(
+            now,
+            self.gate.limits().session_timeout,
+            SessionEnd::TimedOut,
+        ) {}
+        self.expire_cut_streams(now);
+        self.evict_sent(now, None);
+        self.continue_shutdown(now);
+    }
+}

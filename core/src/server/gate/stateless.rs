@@ -1,0 +1,141 @@
+//! The checks of the stateless era: `_meta`, the mirrored headers and `requestState`.
+
+use alloc::boxed::Box;
+use alloc::format;
+
+use super::Reopened;
+use super::fields::McpFields;
+use crate::json;
+use crate::jsonrpc::Error;
+use crate::model::{LogLevel, Revision, decode_header_value};
+use crate::server::message::{CAPABILITIES_KEY, LOG_LEVEL_KEY, Message, VERSION_KEY};
+use crate::server::seal::{self, Binding};
+
+/// Whether a message is meant for the stateless era, or for some revision after it.
+#[inline]
+pub(super) fn applies(message: &Message, fields: &McpFields) -> bool {
+    let in_body = message.part(message.layout.version);
+    if message.method() == "initialize" {
+        return in_body.is_some() && message.param("protocolVersion").is_none();
+    }
+    let in_header = fields
+        .version
+        .and_then(|span| revision(message.source.head.headers().value(span)));
+    let header_is_stateless = in_header.is_some_and(Revision::is_stateless);
+    match in_body {
+        Some(_) if header_is_stateless => true,
+        Some(version) => json::string(version)
+            .and_then(|version| Revision::parse(&version))
+            .is_none_or(Revision::is_stateless),
+        // Some clients keep sending their newest version after they negotiated an older one.
+        None => header_is_stateless && fields.session.is_none(),
+    }
+}
+
+#[inline]
+pub(super) fn check(message: &Message, fields: &McpFields) -> Result<Option<Box<Reopened>>, Error> {
+    if message.is_response() {
+        return Err(Error::invalid_request(
+            "this revision takes no responses; answer with inputResponses",
+        ));
+    }
+    if let Some(name) = fields.contradicted {
+        return Err(mismatch(name, "appears twice with different values"));
+    }
+    // The revision defines neither `_meta` nor headers for a notification.
+    if !message.is_request() {
+        return Ok(None);
+    }
+    check_meta(message, fields)?;
+    let header = |span| message.source.head.headers().value(span);
+    check_mirror(
+        "Mcp-Method",
+        fields.method.map(header),
+        Some(message.method()),
+    )?;
+    if !message.has_subject() {
+        return Ok(None);
+    }
+    check_mirror("Mcp-Name", fields.name.map(header), message.name())?;
+
+    let Some(sealed) = message.part(message.layout.request_state) else {
+        return Ok(None);
+    };
+    let sealed = json::string(sealed)
+        .ok_or_else(|| Error::invalid_params("requestState must be a string"))?;
+    let (state, expiry) = seal::open(
+        &message.source.gate.config().sealing_keys,
+        Binding::of(message),
+        &sealed,
+    )?;
+    Ok(Some(Box::new(Reopened { state, expiry })))
+}
+
+#[inline]
+pub(super) fn revision(name: &[u8]) -> Option<Revision> {
+    Revision::ALL
+        .into_iter()
+        .find(|revision| revision.as_str().as_bytes() == name)
+}
+
+pub(super) fn unsupported(requested: &str) -> Error {
+    let requested = format!("{requested:.100}");
+    Error::new(
+        Error::UNSUPPORTED_VERSION,
+        format!("protocol version {requested} is not supported"),
+    )
+    .with_data(serde_json::json!({ "supported": Revision::ALL, "requested": requested }))
+}
+
+#[inline]
+fn check_meta(message: &Message, fields: &McpFields) -> Result<(), Error> {
+    let lacks = |key: &str, kind: &str| {
+        Error::invalid_params(format!("params._meta must have {key} as {kind}"))
+    };
+    let version = message
+        .part(message.layout.version)
+        .and_then(json::string)
+        .ok_or_else(|| lacks(VERSION_KEY, "a string"))?;
+    let header = fields
+        .version
+        .map(|span| message.source.head.headers().value(span));
+    check_mirror("MCP-Protocol-Version", header, Some(&version))?;
+    if !Revision::parse(&version).is_some_and(Revision::is_stateless) {
+        return Err(unsupported(&version));
+    }
+    if !message
+        .part(message.layout.capabilities)
+        .is_some_and(|capabilities| capabilities.starts_with('{'))
+    {
+        return Err(lacks(CAPABILITIES_KEY, "an object"));
+    }
+    if message
+        .part(message.layout.log_level)
+        .is_some_and(|level| serde_json::from_str::<LogLevel>(level).is_err())
+    {
+        return Err(lacks(LOG_LEVEL_KEY, "one of the log levels, or not at all"));
+    }
+    Ok(())
+}
+
+#[inline]
+fn check_mirror(name: &str, header: Option<&[u8]>, body: Option<&str>) -> Result<(), Error> {
+    let Some(header) = header else {
+        return body.map_or(Ok(()), |_| Err(mismatch(name, "is missing")));
+    };
+    if body.is_some_and(|body| {
+        body.as_bytes() == header && header.is_ascii() && !body.starts_with("=?")
+    }) {
+        return Ok(());
+    }
+    // Only the name may be encoded.
+    match decode_header_value(header) {
+        None => Err(mismatch(name, "has invalid characters or invalid base64")),
+        Some(decoded) if name == "Mcp-Name" && Some(&*decoded) == body => Ok(()),
+        Some(_) => Err(mismatch(name, "does not match the body")),
+    }
+}
+
+fn mismatch(name: &str, fault: &str) -> Error {
+    Error::new(Error::HEADER_MISMATCH, format!("the {name} header {fault}"))
+}

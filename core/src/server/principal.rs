@@ -1,0 +1,20 @@
+use alloc::string::String;
+
+/// Who made a request, as established by the host.
+///
+/// A session and sealed state belong to the principal that made them, and are refused to others.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Principal {
+    /// Tells this user from all others, and stays the same from one request to the next.
+    pub subject: String,
+}
+
+impl Principal {
+    /// The user called `subject`.
+    pub fn new(subject: impl Into<String>) -> Self {
+        Self {
+            subject: subject.into(),
+        }
+    }
+}
