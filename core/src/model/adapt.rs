@@ -43,7 +43,13 @@ macro_rules! adapt {
 adapt! {
     Implementation { since V2025_06_18: title; since V2025_11_25: description, website_url, icons; }
     ServerCapabilities { since V2026_07_28: extensions; }
-    ClientCapabilities { since V2025_06_18: elicitation; since V2026_07_28: extensions; }
+    ClientCapabilities {
+        since V2025_06_18: elicitation;
+        since V2026_07_28: extensions;
+        each: elicitation, sampling;
+    }
+    ElicitationCapability { since V2025_11_25: form, url; }
+    SamplingCapability { since V2025_11_25: context, tools; }
     InitializeRequestParams { each: capabilities, client_info; }
     InitializeResult { each: capabilities, server_info; }
     DiscoverResult { each: capabilities; }
@@ -75,7 +81,11 @@ adapt! {
 
     ElicitRequestFormParams { since V2025_11_25: mode; then: form; }
     ElicitRequestUrlParams { then: url; }
-    CreateMessageRequestParams { since V2025_11_25: tools, tool_choice; each: messages, tools; then: sampling; }
+    CreateMessageRequestParams {
+        since V2025_11_25: tools, tool_choice;
+        each: messages, tools;
+        then: sampling;
+    }
     SamplingMessage { since V2025_11_25: meta; each: content; }
     ToolResultContent { each: content; then: sampled_tool_result; }
     Root { since V2025_06_18: meta; }
@@ -198,16 +208,15 @@ fn sampled_tool_result(result: &mut ToolResultContent, revision: Revision) {
     );
 }
 
+/// Whether `revision` has structured content of this kind.
+pub(crate) fn carries_structured(revision: Revision, is_object: bool) -> bool {
+    revision >= if is_object { V2025_06_18 } else { V2026_07_28 }
+}
+
 /// Structured content that cannot be sent becomes text, unless a text block already has it.
 fn structured(value: &mut Option<Value>, content: &mut Vec<Content>, revision: Revision) {
-    let since = |value: &Value| {
-        if value.is_object() {
-            V2025_06_18
-        } else {
-            V2026_07_28
-        }
-    };
-    let Some(value) = value.take_if(|value| revision < since(value)) else {
+    let Some(value) = value.take_if(|value| !carries_structured(revision, value.is_object()))
+    else {
         return;
     };
     let is_copy = |text| serde_json::from_str::<Value>(text).is_ok_and(|copy| copy == value);

@@ -2,14 +2,13 @@
 
 use alloc::{
     borrow::Cow,
-    collections::BTreeMap,
     format,
     string::{String, ToString},
     vec::Vec,
 };
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 
 use super::schema::{safe_integer, subschemas, types};
 
@@ -175,7 +174,60 @@ pub(crate) fn decode_header_value(value: &[u8]) -> Option<Cow<'_, str>> {
     }
 }
 
+/// Of a repeated key this gives the last value, which is the one that decoding keeps.
 fn member<'a>(object: &'a str, key: &str) -> Option<&'a str> {
-    let members: BTreeMap<String, &RawValue> = serde_json::from_str(object).ok()?;
-    members.get(key).map(|value| value.get())
+    let named = crate::json::members(object).filter(|(name, _)| name == key);
+    named.last().map(|(_, value)| value)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn any_text_survives_as_a_header() {
+        for (text, is_plain) in [
+            ("us west", true),
+            ("", true),
+            ("=?base64?x", true),
+            (" a", false),
+            ("a\t", false),
+            ("a\r\nb", false),
+            ("é", false),
+            ("=?base64?YQ==?=", false),
+        ] {
+            let encoded = encode_header_value(text);
+            assert_eq!(encoded == text, is_plain, "{text:?}");
+            assert_eq!(
+                decode_header_value(encoded.as_bytes()).as_deref(),
+                Some(text)
+            );
+        }
+    }
+
+    #[test]
+    fn each_constraint_on_an_annotation_is_checked() {
+        let field = |kind, name| json!({ "type": kind, ANNOTATION: name });
+        for (properties, reason) in [
+            (json!({ "a": field("string", "") }), "header name"),
+            (json!({ "a": field("string", "A B") }), "header name"),
+            (json!({ "a": field("number", "A") }), "integer or boolean"),
+            (json!({ "a": field("object", "A") }), "integer or boolean"),
+            (
+                json!({ "a": field("string", "A"), "b": field("boolean", "a") }),
+                "twice",
+            ),
+            (
+                json!({ "a": { "anyOf": [field("string", "A")] } }),
+                "`properties` alone",
+            ),
+        ] {
+            let error = HeaderParams::compile(&json!({ "properties": properties })).unwrap_err();
+            assert!(error.contains(reason), "{error}");
+        }
+        let as_data = json!({ "properties": { ANNOTATION: { "default": field("number", "") } } });
+        assert_eq!(HeaderParams::compile(&as_data), Ok(HeaderParams::default()));
+    }
 }

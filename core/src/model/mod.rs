@@ -36,12 +36,13 @@ mod prompt;
 mod resource;
 mod revision;
 mod sampling;
-#[allow(dead_code)]
 pub(crate) mod schema;
 mod tool;
 mod wire;
 
 pub use adapt::Adapt;
+#[cfg(feature = "router")]
+pub(crate) use adapt::carries_structured;
 pub use capabilities::*;
 pub use completion::*;
 pub use content::*;
