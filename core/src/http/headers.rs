@@ -42,6 +42,12 @@ impl Headers {
             .map(|(name, value)| (str::from_utf8(name).unwrap_or_default(), value))
     }
 
+    /// Removes all fields, and keeps their room.
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.fields.clear();
+    }
+
     /// Takes over fields that borrow from `block`, with one copy of it.
     pub(crate) fn from_block(block: &[u8], fields: &[httparse::Header<'_>]) -> Self {
         let locate = |field: &httparse::Header<'_>| {
@@ -95,6 +101,12 @@ impl fmt::Debug for Headers {
             .entries(self.iter().map(|(name, _)| name))
             .finish()
     }
+}
+
+/// Whether `name` can be the name of a field.
+pub(crate) fn is_token(name: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
+    !name.is_empty() && name.bytes().all(is_allowed)
 }
 
 /// The elements of a comma-separated value.

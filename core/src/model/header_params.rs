@@ -73,11 +73,9 @@ impl HeaderParams {
         schema: &Value,
         path: Option<&[&str]>,
     ) -> Result<(), &'static str> {
-        let is_token =
-            |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
         let name = name
             .as_str()
-            .filter(|name| !name.is_empty() && name.bytes().all(is_token))
+            .filter(|name| crate::http::is_token(name))
             .ok_or("is not a valid header name")?;
         let path = path
             .filter(|path| !path.is_empty())
