@@ -46,10 +46,16 @@ fn messages_survive_a_round_trip() {
     round_trip::<ServerCapabilities>(json!({ "tools": {}, "tasks": { "list": {} } }));
     round_trip::<InputRequiredResult>(json!({ "inputRequests": {
         "a": { "method": "roots/list" },
-        "b": { "method": "elicitation/create", "params": { "mode": "url", "message": "m", "url": "u" } },
-        "c": { "method": "elicitation/create", "params": { "message": "m", "requestedSchema": {} } },
+        "b": { "method": "elicitation/create", "params": {
+            "mode": "url", "message": "m", "url": "u",
+        } },
+        "c": { "method": "elicitation/create", "params": {
+            "message": "m", "requestedSchema": {},
+        } },
         "d": { "method": "sampling/createMessage", "params": { "maxTokens": 1, "messages": [
-            { "role": "assistant", "content": [{ "type": "tool_use", "id": "1", "name": "n", "input": {} }] },
+            { "role": "assistant", "content": [
+                { "type": "tool_use", "id": "1", "name": "n", "input": {} },
+            ] },
         ] } },
     } }));
 }
@@ -124,8 +130,9 @@ fn structured_content_that_cannot_be_sent_becomes_text_once() {
 #[test]
 fn older_revisions_get_one_block_per_sampling_message() {
     let block = |text| json!({ "type": "text", "text": text });
-    let request = json!({ "maxTokens": 1, "messages": [{ "role": "user", "content": [block("a"), block("b")] }] });
-    let expected = json!([{ "role": "user", "content": block("a") }, { "role": "user", "content": block("b") }]);
+    let user = |content| json!({ "role": "user", "content": content });
+    let request = json!({ "maxTokens": 1, "messages": [user(json!([block("a"), block("b")]))] });
+    let expected = json!([user(block("a")), user(block("b"))]);
     assert_eq!(
         adapted::<CreateMessageRequestParams>(&request, V2025_06_18)["messages"],
         expected

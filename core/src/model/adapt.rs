@@ -64,11 +64,18 @@ adapt! {
     ListToolsResult { since V2026_07_28: ttl_ms, cache_scope; each: tools; }
 
     Resource { since V2025_06_18: title, meta; since V2025_11_25: icons; each: annotations; }
-    ResourceTemplate { since V2025_06_18: title, meta; since V2025_11_25: icons; each: annotations; }
+    ResourceTemplate {
+        since V2025_06_18: title, meta;
+        since V2025_11_25: icons;
+        each: annotations;
+    }
     ResourceContents { since V2025_06_18: meta; }
     ReadResourceResult { since V2026_07_28: ttl_ms, cache_scope; each: contents; }
     ListResourcesResult { since V2026_07_28: ttl_ms, cache_scope; each: resources; }
-    ListResourceTemplatesResult { since V2026_07_28: ttl_ms, cache_scope; each: resource_templates; }
+    ListResourceTemplatesResult {
+        since V2026_07_28: ttl_ms, cache_scope;
+        each: resource_templates;
+    }
 
     Prompt { since V2025_06_18: title, meta; since V2025_11_25: icons; each: arguments; }
     PromptArgument { since V2025_06_18: title; }

@@ -114,7 +114,10 @@ impl<T: Serialize + JsonSchema> IntoToolResult for Json<T> {
 ///
 /// A `Result` must have this module's error, which lets closures use `?` without naming it.
 macro_rules! conversions {
-    ($trait:ident::$method:ident { $($value:tt: $type:ty => $kind:expr,)* } $($in_result:item)?) => {
+    (
+        $trait:ident::$method:ident { $($value:tt: $type:ty => $kind:expr,)* }
+        $($in_result:item)?
+    ) => {
         $(impl $trait for $type {
             fn $method(self) -> Outcome {
                 let $value = self;
@@ -160,7 +163,7 @@ conversions! {
         bytes: Vec<u8> => Kind::ResourceBlob(bytes.into()),
         bytes: &'static [u8] => Kind::ResourceBlob(bytes.into()),
         contents: ResourceContents => vec![contents].into_resource_result().0,
-        contents: Vec<ResourceContents> => ReadResourceResult::new(contents).into_resource_result().0,
+        parts: Vec<ResourceContents> => ReadResourceResult::new(parts).into_resource_result().0,
         result: ReadResourceResult => Kind::Resource(result.into()),
     }
 }

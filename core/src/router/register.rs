@@ -31,7 +31,8 @@ impl<T, C: AsRef<Call>> Router<T, C> {
     /// # Errors
     ///
     /// If the name is taken, an `x-mcp-header` is invalid, or a schema cannot be enforced.
-    /// Hand-written schemas and keywords such as `maximum` and `pattern` need the `validation` feature.
+    /// Hand-written schemas and keywords such as `maximum` and `pattern` need the `validation`
+    /// feature.
     pub fn add_tool<A: DeserializeOwned + JsonSchema>(
         &mut self,
         tool: impl Into<Tool>,
@@ -107,8 +108,8 @@ impl<T, C: AsRef<Call>> Router<T, C> {
     /// Adds the resources whose URIs match an RFC 6570 template. Its variables are decoded into the
     /// fields of `A`: strings, numbers, booleans, or lists for those marked with `*`.
     ///
-    /// Values are percent-decoded, so any of them can hold `/` or `..`. Check one before using it as
-    /// a path. Where several templates match, the one with the most literal text wins. URIs over
+    /// Values are percent-decoded, so any of them can hold `/` or `..`. Check one before using it
+    /// as a path. Where several templates match, the one with the most literal text wins. URIs over
     /// 64 KiB match none.
     ///
     /// # Errors

@@ -1,8 +1,9 @@
 //! Matches URIs against RFC 6570 templates.
 //!
 //! The RFC defines only expansion. Matching is its inverse, with these choices where that is
-//! ambiguous: a variable takes as much as it can, but leaves room for an optional part that follows;
-//! and query parameters may come in any order, among others that the template does not name.
+//! ambiguous: a variable takes as much as it can, but leaves room for an optional part that
+//! follows; and query parameters may come in any order, among others that the template does not
+//! name.
 
 use alloc::{format, string::String, vec, vec::Vec};
 

@@ -65,11 +65,17 @@ fn the_questions_of_one_run_go_out_together() {
                 roots?[0].uri
             ))
         });
-        let response = Peer::new(router, revision).converse("t", |request| match request["method"].as_str().unwrap() {
+        let text_block = json!({ "type": "text", "text": "Ho" });
+        let sample = json!({ "role": "assistant", "model": "m", "content": text_block });
+        let mut peer = Peer::new(router, revision);
+        let response = peer.converse("t", |request| match request["method"].as_str().unwrap() {
             "roots/list" => json!({ "roots": [{ "uri": "file:///a" }] }),
-            "sampling/createMessage" => json!({ "role": "assistant", "model": "m", "content": { "type": "text", "text": "Ho" } }),
+            "sampling/createMessage" => sample.clone(),
             _ => {
-                assert_eq!(request["params"]["elicitationId"].is_string(), !revision.is_stateless());
+                assert_eq!(
+                    request["params"]["elicitationId"].is_string(),
+                    !revision.is_stateless()
+                );
                 accept(request)
             }
         });

@@ -26,7 +26,7 @@ enum Extra {
 struct Order {
     #[schemars(range(min = 1, max = 9))]
     cups: u8,
-    /// Who it is for.
+    /// Whose
     #[schemars(email, length(max = 5))]
     to: Option<String>,
     size: Option<Size>,
@@ -65,9 +65,13 @@ fn a_struct_gives_a_flat_schema() {
         "type": "object",
         "properties": {
             "cups": { "type": "integer", "minimum": 1, "maximum": 9 },
-            "to": { "type": "string", "format": "email", "maxLength": 5, "description": "Who it is for." },
+            "to": { "type": "string", "format": "email", "maxLength": 5, "description": "Whose" },
             "size": { "type": "string", "oneOf": sizes },
-            "extras": { "type": "array", "default": [], "items": { "type": "string", "enum": ["Milk", "Sugar"] } },
+            "extras": {
+                "type": "array",
+                "default": [],
+                "items": { "type": "string", "enum": ["Milk", "Sugar"] },
+            },
         },
         "required": ["cups"],
     });

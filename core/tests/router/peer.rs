@@ -35,7 +35,11 @@ impl Peer {
     ) -> Self {
         let config = Config::new("server", "1").capabilities(router.capabilities().clone());
         let info = json!({ "name": "client", "version": "1" });
-        let hello = json!({ "protocolVersion": revision, "capabilities": capabilities, "clientInfo": info });
+        let hello = json!({
+            "protocolVersion": revision,
+            "capabilities": capabilities,
+            "clientInfo": info,
+        });
         let endpoint = Endpoint::new(config, [1; 32]);
         let mut peer = Self {
             router,

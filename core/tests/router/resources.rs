@@ -55,7 +55,10 @@ fn contents_get_the_uri_the_mime_type_and_the_cache_hint() {
         (
             "r://own",
             9,
-            json!([{ "uri": "r://own", "mimeType": "x/y", "text": "a" }, { "uri": "r://part", "blob": "AQ==" }]),
+            json!([
+                { "uri": "r://own", "mimeType": "x/y", "text": "a" },
+                { "uri": "r://part", "blob": "AQ==" },
+            ]),
         ),
     ] {
         let result = &read(&mut peer, uri)["result"];

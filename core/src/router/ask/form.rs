@@ -116,7 +116,8 @@ fn flatten(derived: &Value) -> Result<Value, String> {
 }
 
 fn flatten_field(outer: &Value) -> Value {
-    // An optional enum is "any of the enum and null". Forms say "optional" through `required` alone.
+    // An optional enum is "any of the enum and null". Forms say "optional" through `required`
+    // alone.
     let field = match outer["anyOf"].as_array().map(Vec::as_slice) {
         Some([inner, null]) if null["type"] == "null" => inner,
         _ => outer,
@@ -171,8 +172,10 @@ fn variants(schema: &Value, titled: &'static str) -> Option<(&'static str, Value
     if options.iter().all(|(_, title)| title.is_none()) {
         return Some(("enum", options.iter().map(|(name, _)| *name).collect()));
     }
-    let option = |(name, title): (&str, Option<&str>)| json!({ "const": name, "title": title.unwrap_or(name) });
-    Some((titled, options.into_iter().map(option).collect()))
+    let options = options
+        .iter()
+        .map(|(name, title)| json!({ "const": name, "title": title.unwrap_or(name) }));
+    Some((titled, options.collect()))
 }
 
 fn check_schema(schema: &Value) -> Result<(), String> {

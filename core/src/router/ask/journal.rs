@@ -23,8 +23,8 @@ const FORMAT_VERSION: u8 = 1;
 /// Lets a handler ask the client for input, in the same way under every revision.
 ///
 /// A question without an answer ends the handler through `?`. When the answer comes, **the handler
-/// runs again from the start**, and this time the question returns it. So put effects after the last
-/// question, and compute with [`once`](Self::once) whatever must not change between runs.
+/// runs again from the start**, and this time the question returns it. So put effects after the
+/// last question, and compute with [`once`](Self::once) whatever must not change between runs.
 ///
 /// ```
 /// use mcp_sansio::router::{Answer, Form, IntoToolResult, Journal, Outcome, Result};
@@ -102,8 +102,8 @@ impl Journal {
 
     /// The answer to `question`, which is tied to `key` and to the question's exact content.
     ///
-    /// Every question of one run that has no answer goes out in the same round, so to ask several at
-    /// a time, ask them all before the first `?`. To ask the same thing again, use a new key.
+    /// Every question of one run that has no answer goes out in the same round, so to ask several
+    /// at a time, ask them all before the first `?`. To ask the same thing again, use a new key.
     ///
     /// A stateless client may answer before it was asked. Like any answer, that is only its word.
     ///
@@ -165,9 +165,9 @@ impl Journal {
         if let Some(value) = self.recall(key)? {
             return Ok(value);
         }
-        let value = compute();
-        self.remember(key, &value)?;
-        Ok(value)
+        self.remember(key, &compute())?;
+        // Read back, so that a value that JSON changes is the same in this run as in later ones.
+        Ok(self.recall(key)?.expect("it was just remembered"))
     }
 
     /// The value that was remembered under `key`. With [`remember`](Self::remember) this makes a
