@@ -27,7 +27,8 @@ mod adapt;
 mod capabilities;
 mod completion;
 mod content;
-#[allow(dead_code)]
+// The client writes these headers and the router checks them, so each uses only a part.
+#[cfg_attr(not(all(feature = "client", feature = "router")), allow(dead_code))]
 pub(crate) mod header_params;
 mod input;
 mod lifecycle;
@@ -46,8 +47,9 @@ pub(crate) use adapt::carries_structured;
 pub use capabilities::*;
 pub use completion::*;
 pub use content::*;
-#[allow(unused_imports)]
-pub(crate) use header_params::{decode_header_value, encode_header_value};
+pub(crate) use header_params::decode_header_value;
+#[cfg(feature = "client")]
+pub(crate) use header_params::encode_header_value;
 pub use input::*;
 pub use lifecycle::*;
 pub use notification::*;
