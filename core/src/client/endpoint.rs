@@ -112,7 +112,8 @@ impl Endpoint {
         self.admit(now, Purpose::User, request)
     }
 
-    /// Gives up a call or a listener, and tells the server. It gets no [`Action::Finish`].
+    /// Gives up a call or a listener, and tells the server. It gets no further action, but those
+    /// that have not been polled yet still come.
     pub fn cancel(&mut self, now: Instant, call: CallId) {
         if self.is_visible(call) {
             self.send_cancellation(now, call);
