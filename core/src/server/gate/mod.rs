@@ -121,6 +121,11 @@ impl Gate {
         self.0.is_closing.load(Relaxed)
     }
 
+    /// Whether another session would be within [`max_sessions`](Limits::max_sessions).
+    pub fn has_room_for_a_session(&self) -> bool {
+        self.budgets().sessions.used() < self.limits().max_sessions
+    }
+
     pub(super) fn new(config: Config) -> Self {
         let limits = &config.limits;
         let server_info =

@@ -1,0 +1,19 @@
+//! MCP over Streamable HTTP, on a blocking mio event loop that needs no runtime.
+//!
+//! Build a [`Server`], and [`run`] it. Handlers are the same on every mcp-sansio adapter.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/hello.rs")]
+//! ```
+
+#[cfg(feature = "client")]
+pub mod client;
+mod event_loop;
+mod executor;
+mod reactor;
+mod server;
+mod socket;
+
+pub use event_loop::EventLoop;
+pub use mcp_sansio_service::api::*;
+pub use server::{run, run_on_threads};

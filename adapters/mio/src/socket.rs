@@ -1,0 +1,60 @@
+//! mio's socket, in the shape that the shared drivers take.
+
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use futures_io::{AsyncRead, AsyncWrite};
+use mio::Interest;
+use mio::net::TcpStream;
+
+use crate::reactor::{Direction, Reactor, Registered};
+
+pub(crate) struct Socket(Registered<TcpStream>);
+
+impl Socket {
+    pub(crate) fn new(reactor: &Reactor, stream: TcpStream) -> io::Result<Self> {
+        // This fails only on a connection that is already dead, which the first read will say.
+        let _ = stream.set_nodelay(true);
+        reactor
+            .register(stream, Interest::READABLE | Interest::WRITABLE)
+            .map(Self)
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        let len = ready!(
+            self.0
+                .poll(cx, Direction::Read, |stream| stream.read(buffer))
+        )?;
+        if 0 < len && len < buffer.len() {
+            self.0.note_drained();
+        }
+        Poll::Ready(Ok(len))
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.0
+            .poll(cx, Direction::Write, |stream| stream.write(bytes))
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_close(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(self.0.source.shutdown(Shutdown::Write))
+    }
+}

@@ -1,0 +1,35 @@
+//! What the mcp-sansio adapters share. It uses `std`, but no runtime.
+//!
+//! An application depends on one adapter, which re-exports the [`api`] of this crate. The author of
+//! an adapter uses [`driver`], and supplies sockets, one timer and a way to spawn.
+
+#[cfg(feature = "client")]
+pub mod client;
+mod clock;
+mod listen;
+mod scratch;
+mod server;
+mod timers;
+
+/// What a program needs to write a server, whichever adapter runs it.
+pub mod api {
+    pub use mcp_sansio::router::{
+        Answer, Error, Form, IntoCompletion, IntoPromptResult, IntoResourceResult, IntoToolResult,
+        Json, Outcome, Question, RegisterError, Result, Roots, Visit,
+    };
+    pub use mcp_sansio::server::{
+        Call, Config, Limits, Notification, Principal, SendError, SessionEnd, SessionId, Stats,
+    };
+    pub use mcp_sansio::{http, jsonrpc, model};
+
+    pub use crate::listen::Listen;
+    pub use crate::server::{Cancelled, Context, Handler, Sending, Server, blocking};
+    pub use crate::timers::Sleep;
+}
+
+/// What an adapter needs to run a server.
+pub mod driver {
+    pub use crate::listen::all_cores;
+    pub use crate::server::{Exchange, Task, Worker};
+    pub use crate::timers::{Timer, Timers};
+}

@@ -1,0 +1,47 @@
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
+use std::num::NonZero;
+
+/// Connections that may wait to be accepted. The system lowers this to its own limit.
+const BACKLOG: i32 = 65_535;
+
+/// Where a server listens: an address such as `"127.0.0.1:8000"`, or a bound [`TcpListener`].
+pub trait Listen {
+    /// A listener in non-blocking mode.
+    fn into_listener(self) -> io::Result<TcpListener>;
+}
+
+impl Listen for TcpListener {
+    fn into_listener(self) -> io::Result<TcpListener> {
+        self.set_nonblocking(true)?;
+        // With a short queue, a burst of clients waits a second for its dropped SYNs.
+        socket2::SockRef::from(&self).listen(BACKLOG)?;
+        Ok(self)
+    }
+}
+
+macro_rules! addresses {
+    ($($address:ty),*) => {$(
+        impl Listen for $address {
+            fn into_listener(self) -> io::Result<TcpListener> {
+                let explain = |error: io::Error| io::Error::new(error.kind(), format!("cannot listen on {self:?}: {error}"));
+                TcpListener::bind(&self).map_err(explain)?.into_listener()
+            }
+        }
+    )*};
+}
+
+addresses!(
+    &str,
+    String,
+    &String,
+    SocketAddr,
+    (&str, u16),
+    (IpAddr, u16),
+    (Ipv4Addr, u16)
+);
+
+/// How many threads the process can run at once.
+pub fn all_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get)
+}

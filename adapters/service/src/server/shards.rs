@@ -1,0 +1,237 @@
+//! The endpoints, each behind a lock, and the tasks that wait on them.
+//!
+//! Only an endpoint's own bookkeeping runs under its lock. Wakes, handlers and hooks run after it.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::Waker;
+
+use mcp_sansio::Instant;
+use mcp_sansio::server::{
+    Action, CallId, Config, Endpoint, ExchangeId, Gate, Request, SessionId, Transmit,
+};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::clock;
+use crate::listen::all_cores;
+
+pub(super) struct Shards {
+    gate: Gate,
+    shards: Box<[Padded]>,
+    /// The tasks that keep the endpoints' time.
+    watchers: Mutex<Vec<Waker>>,
+}
+
+/// Keeps neighbouring locks off each other's cache lines.
+#[repr(align(128))]
+struct Padded(Mutex<State>);
+
+pub(super) struct State {
+    pub(super) endpoint: Endpoint,
+    /// What handlers keep for each session.
+    pub(super) session_values: FxHashMap<SessionId, Vec<Arc<dyn Any + Send + Sync>>>,
+    exchange_wakers: FxHashMap<ExchangeId, Waker>,
+    call_wakers: FxHashMap<CallId, SmallVec<[Waker; 1]>>,
+    /// When a watcher will next look at the endpoint by itself.
+    watched_until: Instant,
+}
+
+/// What is left to do once the lock is released.
+enum Effect {
+    Wake(Waker),
+    Act(Action),
+    Drop(Vec<Arc<dyn Any + Send + Sync>>),
+}
+
+impl Shards {
+    pub(super) fn new(config: Config) -> Self {
+        let mut seed = [0; 32];
+        getrandom::fill(&mut seed).expect("session ids need the system's random source");
+        let endpoints = Endpoint::shards(config, seed, all_cores());
+        let gate = endpoints[0].gate().clone();
+        let shard = |endpoint| {
+            Padded(Mutex::new(State {
+                endpoint,
+                session_values: FxHashMap::default(),
+                exchange_wakers: FxHashMap::default(),
+                call_wakers: FxHashMap::default(),
+                watched_until: clock::never(),
+            }))
+        };
+        Self {
+            gate,
+            shards: endpoints.into_iter().map(shard).collect(),
+            watchers: Mutex::default(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn gate(&self) -> &Gate {
+        &self.gate
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.shards.len()
+    }
+
+    /// The shard that a request goes to.
+    #[inline]
+    pub(super) fn choose(&self, request: &Request) -> usize {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        static SESSIONS: AtomicUsize = AtomicUsize::new(0);
+        thread_local! {
+            static HOME: usize = THREADS.fetch_add(1, Relaxed);
+        }
+        match request.session() {
+            Some(session) => session.shard(self.len()),
+            None if !request.starts_session() => HOME.with(|home| home % self.len()),
+            None if self.gate.has_room_for_a_session() => {
+                SESSIONS.fetch_add(1, Relaxed) % self.len()
+            }
+            None => {
+                let idle_since =
+                    self.inspect(|endpoint| endpoint.idle_since().unwrap_or(clock::never()));
+                idle_since
+                    .enumerate()
+                    .min_by_key(|(_, since)| *since)
+                    .map_or(0, |(shard, _)| shard)
+            }
+        }
+    }
+
+    /// Runs `operation` under a shard's lock. Then it wakes whom that concerned, and passes the
+    /// endpoint's other actions to `act`.
+    #[inline]
+    pub(super) fn with<R>(
+        &self,
+        shard: usize,
+        operation: impl FnOnce(&mut State) -> R,
+        mut act: impl FnMut(Action),
+    ) -> R {
+        let mut state = self.shards[shard].0.lock();
+        let result = operation(&mut state);
+        let is_due_sooner = state.advance_watch();
+        let mut effects = SmallVec::<[Effect; 2]>::new();
+        while let Some(action) = state.endpoint.poll_action() {
+            state.translate(action, &mut effects);
+        }
+        drop(state);
+
+        if is_due_sooner {
+            self.wake_watchers();
+        }
+        for effect in effects {
+            match effect {
+                Effect::Wake(waker) => waker.wake(),
+                Effect::Act(action) => act(action),
+                Effect::Drop(values) => drop(values),
+            }
+        }
+        result
+    }
+
+    /// Looks at each endpoint in turn.
+    pub(super) fn inspect<R>(&self, look: impl Fn(&Endpoint) -> R) -> impl Iterator<Item = R> {
+        self.shards
+            .iter()
+            .map(move |shard| look(&shard.0.lock().endpoint))
+    }
+
+    /// Has `waker` woken once when an endpoint is due sooner than it said, or the server shuts down.
+    pub(super) fn watch(&self, waker: &Waker) {
+        let mut watchers = self.watchers.lock();
+        if !watchers.iter().any(|known| known.will_wake(waker)) {
+            watchers.push(waker.clone());
+        }
+    }
+
+    pub(super) fn wake_watchers(&self) {
+        let watchers = std::mem::take(&mut *self.watchers.lock());
+        watchers.into_iter().for_each(Waker::wake);
+    }
+}
+
+impl State {
+    /// The next part of a response. After `None`, `waker` is woken when there is one.
+    #[inline]
+    pub(super) fn poll_transmit(
+        &mut self,
+        now: Instant,
+        exchange: ExchangeId,
+        waker: &Waker,
+    ) -> Option<Transmit> {
+        let transmit = self.endpoint.poll_transmit(now, exchange);
+        match transmit {
+            None => self
+                .exchange_wakers
+                .entry(exchange)
+                .or_insert_with(|| waker.clone())
+                .clone_from(waker),
+            Some(_) if self.exchange_wakers.is_empty() => {}
+            Some(_) => drop(self.exchange_wakers.remove(&exchange)),
+        }
+        transmit
+    }
+
+    pub(super) fn handle_disconnect(&mut self, now: Instant, exchange: ExchangeId) {
+        self.exchange_wakers.remove(&exchange);
+        self.endpoint.handle_disconnect(now, exchange);
+    }
+
+    /// Whether a call is running. If so, `waker` is woken once when it is unblocked or ends.
+    pub(super) fn watch_call(&mut self, call: CallId, waker: &Waker) -> bool {
+        if !self.endpoint.is_running(call) {
+            return false;
+        }
+        let wakers = self.call_wakers.entry(call).or_default();
+        if !wakers.iter().any(|known| known.will_wake(waker)) {
+            wakers.push(waker.clone());
+        }
+        true
+    }
+
+    /// The wakers of a call that its handler has just finished.
+    #[inline]
+    pub(super) fn take_call_wakers(&mut self, call: CallId) -> SmallVec<[Waker; 1]> {
+        match self.call_wakers.is_empty() {
+            true => SmallVec::new(),
+            false => self.call_wakers.remove(&call).unwrap_or_default(),
+        }
+    }
+
+    /// Does what is due, and says when a watcher must look again.
+    pub(super) fn keep_time(&mut self, now: Instant) -> Instant {
+        self.endpoint.handle_timeout(now);
+        self.watched_until = self.endpoint.poll_timeout().unwrap_or(clock::never());
+        self.watched_until
+    }
+
+    #[inline]
+    fn advance_watch(&mut self) -> bool {
+        let sooner = self
+            .endpoint
+            .poll_timeout()
+            .filter(|due| *due < self.watched_until);
+        sooner.map(|due| self.watched_until = due).is_some()
+    }
+
+    #[inline]
+    fn translate(&mut self, action: Action, effects: &mut SmallVec<[Effect; 2]>) {
+        match action {
+            Action::PollTransmit(exchange) => {
+                effects.extend(self.exchange_wakers.remove(&exchange).map(Effect::Wake))
+            }
+            Action::Cancel(call) | Action::Unblock(call) => {
+                effects.extend(self.take_call_wakers(call).into_iter().map(Effect::Wake))
+            }
+            Action::ExpireSession(session, _) => {
+                effects.extend(self.session_values.remove(&session).map(Effect::Drop));
+                effects.push(Effect::Act(action));
+            }
+            _ => effects.push(Effect::Act(action)),
+        }
+    }
+}

@@ -1,0 +1,72 @@
+use std::sync::Arc;
+use std::task::{Poll, ready};
+use std::{io, thread};
+
+use async_io::Async;
+use mcp_sansio_service::api::{Listen, Server};
+use mcp_sansio_service::driver::{Task, Worker, all_cores};
+use smol::Executor;
+
+use crate::socket::{Clock, Socket};
+
+/// Runs `server` on all cores, on an executor of its own, until it [shuts down](Server::shut_down).
+///
+/// From async code, use [`serve`].
+pub fn run(server: &Server, listen: impl Listen) -> io::Result<()> {
+    run_on_threads(server, listen, all_cores())
+}
+
+/// Like [`run`], on this many threads. With 1, all work is done on the calling thread.
+pub fn run_on_threads(server: &Server, listen: impl Listen, threads: usize) -> io::Result<()> {
+    let executor = Arc::new(Executor::new());
+    let (stop, stopped) = smol::channel::bounded::<()>(1);
+    thread::scope(|scope| {
+        let _stop = stop;
+        for _ in 1..threads {
+            thread::Builder::new()
+                .spawn_scoped(scope, || smol::block_on(executor.run(stopped.recv())))?;
+        }
+        smol::block_on(executor.run(serve(server, listen, &executor)))
+    })
+}
+
+/// Runs `server` on `executor` until it [shuts down](Server::shut_down). It uses as many cores as
+/// there are threads that run the executor. Dropping the future closes its connections.
+///
+/// ```no_run
+/// let server = mcp_sansio_smol::Server::new("hello", "1.0.0");
+/// let executor = std::sync::Arc::new(smol::Executor::new());
+/// smol::block_on(executor.run(mcp_sansio_smol::serve(&server, "127.0.0.1:8000", &executor)))?;
+/// # Ok::<(), std::io::Error>(())
+/// ```
+pub async fn serve(
+    server: &Server,
+    listen: impl Listen,
+    executor: &Arc<Executor<'static>>,
+) -> io::Result<()> {
+    let listener = Async::new(listen.into_listener()?)?;
+    // Tasks hold the worker, so a strong handle would keep the executor alive through its own tasks.
+    let weak = Arc::downgrade(executor);
+    let spawn = move |task: Task| {
+        if let Some(executor) = weak.upgrade() {
+            executor.spawn(task).detach();
+        }
+    };
+    Worker::new(server, spawn)
+        .run(Clock::new(), move |cx, worker| {
+            let (stream, peer) = loop {
+                match listener.get_ref().accept() {
+                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                        ready!(listener.poll_readable(cx))?
+                    }
+                    accepted => break accepted?,
+                }
+            };
+            executor
+                .spawn(worker.serve_connection(Socket::new(Async::new(stream)?), Some(peer)))
+                .detach();
+            Poll::Ready(Ok(()))
+        })
+        .await;
+    Ok(())
+}

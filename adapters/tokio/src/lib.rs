@@ -1,0 +1,15 @@
+//! MCP over Streamable HTTP, on tokio.
+//!
+//! Build a [`Server`], and [`run`] it. Handlers are the same on every mcp-sansio adapter.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/hello.rs")]
+//! ```
+
+#[cfg(feature = "client")]
+pub mod client;
+mod server;
+mod socket;
+
+pub use mcp_sansio_service::api::*;
+pub use server::{run, run_on_threads, serve};

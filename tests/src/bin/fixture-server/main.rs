@@ -1,0 +1,34 @@
+//! A server with default settings for outside suites, real clients and benchmarks to drive.
+
+use std::error::Error;
+use std::net::SocketAddr;
+
+use clap::Parser;
+use mcp_sansio_service::api::Listen;
+use mcp_sansio_service::driver::all_cores;
+use mcp_sansio_tests::fixture;
+use mcp_sansio_tests::runtime::Runtime;
+
+#[derive(Parser)]
+struct Options {
+    /// The adapter to run on.
+    #[arg(long)]
+    runtime: Runtime,
+    /// The address to listen on. Port 0 picks a free one.
+    #[arg(long)]
+    listen: SocketAddr,
+    /// How many threads serve clients.
+    #[arg(long, default_value_t = all_cores())]
+    threads: usize,
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let options = Options::parse();
+    let server = fixture::server(fixture::config());
+
+    let handle = server.clone();
+    ctrlc::set_handler(move || handle.shut_down())?;
+    let listener = options.listen.into_listener()?;
+    println!("http://{}/mcp", listener.local_addr()?);
+    Ok(options.runtime.run(&server, listener, options.threads)?)
+}

@@ -1,0 +1,4 @@
+//! What the fixture programs and the test suites share.
+
+pub mod fixture;
+pub mod runtime;
