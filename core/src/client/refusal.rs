@@ -24,6 +24,8 @@ pub(super) struct Refusal {
     error: Option<jsonrpc::Error>,
     /// Whether that error has the request's id, and so comes from a server that read the request.
     has_id: bool,
+    /// Whether the body broke off, and may have held such an error.
+    pub(super) is_cut: bool,
     message: String,
     token_epoch: u32,
 }
@@ -41,6 +43,7 @@ impl Refusal {
         Self {
             message: format!("{message:.500}"),
             has_id: has_id && error.is_some(),
+            is_cut: false,
             head,
             error,
             token_epoch,
@@ -62,7 +65,7 @@ impl Refusal {
     fn may_have_run(&self) -> bool {
         match self.head.status {
             302 | 303 | 499.. => true,
-            400 | 404 => self.has_id && self.form_error().is_none(),
+            400 | 404 => (self.has_id || self.is_cut) && self.form_error().is_none(),
             _ => false,
         }
     }
@@ -225,9 +228,10 @@ impl Endpoint {
             Purpose::User => {
                 let is_repeatable = refusal.head.status == 404 && call.events.is_none();
                 let retries = is_repeatable && !mem::replace(&mut call.retries.renewed, true);
+                call.live &= !is_repeatable;
                 if retries {
                     // A cursor is worth nothing outside its session.
-                    (call.live, call.rounds) = (false, 0);
+                    call.rounds = 0;
                     call.round_members.clear();
                     call.gathered.clear();
                 }
@@ -284,7 +288,7 @@ impl Endpoint {
                 true
             }
             // This is how a session-era server would answer, so the next call asks again.
-            None if is_current && refusal.head.status == 400 && !refusal.has_id => {
+            None if is_current && refusal.head.status == 400 && !refusal.may_have_run() => {
                 self.forget_server(now);
                 false
             }

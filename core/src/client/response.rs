@@ -178,8 +178,10 @@ impl Endpoint {
         };
         self.detach(now, id, false);
         let kind = match (ended.reading, failure) {
-            (Reading::Refusal(head, body), _) => {
-                let refusal = Refusal::new(head, &body, self.calls[id].rpc_id, ended.token_epoch);
+            (Reading::Refusal(head, body), failure) => {
+                let mut refusal =
+                    Refusal::new(head, &body, self.calls[id].rpc_id, ended.token_epoch);
+                refusal.is_cut = failure.is_some() || body.len() == MAX_REFUSAL_BYTES;
                 return self.on_refusal(now, id, refusal);
             }
             (Reading::Json { body, is_labelled }, None) => {

@@ -117,6 +117,16 @@ fn bad_responses_are_named() {
 }
 
 #[test]
+fn a_400_whose_body_is_cut_may_be_a_handlers() {
+    let mut rig = Rig::stateless(config());
+    let (call, sent) = rig.call();
+    rig.feed(&sent, "HTTP/1.1 400 X\r\ncontent-length: 99\r\n\r\n{");
+    rig.hang_up(&sent);
+    rig.expect_error(call, "400", true);
+    rig.expect_silence();
+}
+
+#[test]
 fn a_refusal_says_when_to_come_back() {
     let mut rig = Rig::stateless(config());
     let (call, sent) = rig.call();
