@@ -1,5 +1,7 @@
 use alloc::string::String;
 
+use crate::Instant;
+
 /// Who made a request, as established by the host.
 ///
 /// A session and sealed state belong to the principal that made them, and are refused to others.
@@ -8,6 +10,8 @@ use alloc::string::String;
 pub struct Principal {
     /// Tells this user from all others, and stays the same from one request to the next.
     pub subject: String,
+    /// When the credential expires. A GET or `subscriptions/listen` stream that it opened ends then.
+    pub expires_at: Option<Instant>,
 }
 
 impl Principal {
@@ -15,6 +19,7 @@ impl Principal {
     pub fn new(subject: impl Into<String>) -> Self {
         Self {
             subject: subject.into(),
+            expires_at: None,
         }
     }
 }

@@ -16,7 +16,23 @@ use crate::{clock, scratch};
 /// How often a connection reads and writes before others get a turn.
 const TURNS: usize = 8;
 
-pub(super) struct Driver<S> {
+impl Worker {
+    /// Serves HTTP/1.1 on a socket until the connection ends.
+    ///
+    /// `poll_close` should shut down the socket's sending side.
+    pub fn serve_connection<S>(
+        &self,
+        socket: S,
+        peer: Option<SocketAddr>,
+    ) -> impl Future<Output = ()> + use<S>
+    where
+        S: AsyncRead + AsyncWrite + Unpin,
+    {
+        Driver::new(self.clone(), socket, peer)
+    }
+}
+
+struct Driver<S> {
     socket: S,
     connection: Connection,
     worker: Worker,
@@ -35,7 +51,7 @@ struct Shards<'a> {
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Driver<S> {
-    pub(super) fn new(worker: Worker, socket: S, peer: Option<SocketAddr>) -> Self {
+    fn new(worker: Worker, socket: S, peer: Option<SocketAddr>) -> Self {
         let connection = Connection::new(worker.gate(), clock::now(), peer);
         Self {
             socket,

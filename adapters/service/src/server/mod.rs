@@ -1,5 +1,6 @@
 //! A server for threads: endpoints behind locks, and async handlers on a router.
 
+mod admission;
 mod connection;
 mod context;
 mod exchange;

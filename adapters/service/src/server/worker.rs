@@ -1,7 +1,6 @@
 //! A server on one runtime.
 
 use std::future::poll_fn;
-use std::net::SocketAddr;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -9,12 +8,10 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use std::{fmt, io};
 
-use futures_io::{AsyncRead, AsyncWrite};
 use futures_lite::future;
 use mcp_sansio::Instant;
 use mcp_sansio::server::{Action, ExchangeId, Gate, Request, Transmit};
 
-use super::connection::Driver;
 use super::shards::State;
 use super::{Exchange, Server, run};
 use crate::clock;
@@ -77,21 +74,7 @@ impl Worker {
         .await;
     }
 
-    /// Serves HTTP/1.1 on a socket until the connection ends.
-    ///
-    /// `poll_close` should shut down the socket's sending side.
-    pub fn serve_connection<S>(
-        &self,
-        socket: S,
-        peer: Option<SocketAddr>,
-    ) -> impl Future<Output = ()> + use<S>
-    where
-        S: AsyncRead + AsyncWrite + Unpin,
-    {
-        Driver::new(self.clone(), socket, peer)
-    }
-
-    /// The gate that makes requests of HTTP heads and bodies.
+    /// The server's gate, for its path and limits. Requests come through [`admit`](Self::admit).
     #[inline]
     pub fn gate(&self) -> &Gate {
         self.0.server.gate()

@@ -136,6 +136,11 @@ impl Endpoint {
             self.remove_listener(listener);
             return Err(refusal);
         }
+        self.exchanges[exchange].expires_at = message
+            .source
+            .principal
+            .as_ref()
+            .and_then(|principal| principal.expires_at);
         let key = self.add_listening_stream(exchange, Revision::LATEST, None, listener);
         let mut filter = br#""notifications":"#.to_vec();
         json::write(&mut filter, &honoured).expect("a filter holds only JSON");

@@ -18,6 +18,8 @@ pub(super) struct Exchange {
     pub(super) preamble: Vec<u8>,
     /// Whether it ends as soon as it has nothing to send, leaving its stream to be resumed.
     pub(super) is_released: bool,
+    /// When the credential that opened it expires, if it is one that lasts without end.
+    pub(super) expires_at: Option<Instant>,
     /// The web page that may read the response.
     origin: Option<Box<str>>,
     /// Whether the host waits for [`Action::PollTransmit`].
@@ -91,6 +93,7 @@ impl Endpoint {
             state: State::Closing,
             preamble: Vec::new(),
             is_released: false,
+            expires_at: None,
             origin,
             is_parked: false,
             active_at: now,
@@ -148,6 +151,17 @@ impl Endpoint {
         key: ExchangeKey,
         stream: StreamKey,
     ) -> Option<Transmit> {
+        let has_expired = self.exchanges[key]
+            .expires_at
+            .take_if(|expiry| *expiry <= now)
+            .is_some();
+        // A session's client resumes with a new token. A stateless one is told to listen anew.
+        if has_expired && self.streams[stream].session.is_some() {
+            self.detach(now, stream);
+            return self.conclude(key);
+        } else if has_expired {
+            self.end_listening_stream(now, stream);
+        }
         let taken = self.take_frames(now, stream);
         let is_over = match &taken {
             Some((_, kind)) => *kind == Kind::End,
@@ -199,7 +213,8 @@ impl Endpoint {
             }
             _ => limits.keep_alive,
         };
-        Some(exchange.active_at + allowed)
+        let end = exchange.active_at + allowed;
+        Some(exchange.expires_at.map_or(end, |expiry| expiry.min(end)))
     }
 
     #[inline]

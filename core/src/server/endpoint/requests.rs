@@ -114,6 +114,9 @@ impl Endpoint {
             }
             Kind::Get(id, principal, last_event) => {
                 let revision = self.enter_session(now, *id, principal.as_deref())?.revision;
+                self.exchanges[exchange].expires_at = principal
+                    .as_ref()
+                    .and_then(|principal| principal.expires_at);
                 match last_event {
                     Some(seen) => self.resume(now, exchange, *id, *seen)?,
                     None => self.open_get_stream(now, exchange, *id, revision),
