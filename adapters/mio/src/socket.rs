@@ -21,6 +21,20 @@ impl Socket {
             .register(stream, Interest::READABLE | Interest::WRITABLE)
             .map(Self)
     }
+
+    /// Ready once a connection that was being opened is open, or has failed.
+    #[cfg(feature = "client")]
+    pub(crate) fn poll_connected(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.0.poll(cx, Direction::Write, |stream| {
+            match (stream.take_error()?, stream.peer_addr()) {
+                (Some(error), _) => Err(error),
+                (None, Err(error)) if error.kind() == io::ErrorKind::NotConnected => {
+                    Err(io::ErrorKind::WouldBlock.into())
+                }
+                (None, address) => address.map(drop),
+            }
+        })
+    }
 }
 
 impl AsyncRead for Socket {
