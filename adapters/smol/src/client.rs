@@ -1,1 +1,64 @@
-//! The MCP client.
+//! An MCP client on smol.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/call.rs")]
+//! ```
+
+use std::io;
+use std::net::{SocketAddr, TcpStream};
+use std::sync::{Arc, Weak};
+
+use async_io::Async;
+pub use mcp_sansio_service::client::api::*;
+use mcp_sansio_service::client::{self as service, Runtime};
+pub use mcp_sansio_service::client::{Call, Changes, Client};
+use mcp_sansio_service::driver::Task;
+use smol::Executor;
+
+use crate::socket::{Clock, Socket};
+
+/// Connects to a URL, or as [`Options`] say. The client's tasks run on smol's global executor.
+pub async fn connect(options: impl Into<Options>) -> Result<Client, Error> {
+    service::connect(options.into(), Smol::Global, Clock::new()).await
+}
+
+/// Like [`connect`], with the client's tasks on `executor`, which must be running. Callers on the
+/// same thread save a hop between threads in each direction.
+pub async fn connect_on(
+    options: impl Into<Options>,
+    executor: &Arc<Executor<'static>>,
+) -> Result<Client, Error> {
+    service::connect(
+        options.into(),
+        Smol::On(Arc::downgrade(executor)),
+        Clock::new(),
+    )
+    .await
+}
+
+enum Smol {
+    Global,
+    /// Weak, or the executor would be kept alive by its own tasks.
+    On(Weak<Executor<'static>>),
+}
+
+impl Runtime for Smol {
+    type Socket = Socket;
+
+    async fn connect(&self, address: SocketAddr) -> io::Result<Socket> {
+        let stream = Async::<TcpStream>::connect(address).await?;
+        service::set_keep_alive(&stream)?;
+        Ok(Socket::new(stream))
+    }
+
+    fn spawn(&self, task: Task) {
+        match self {
+            Self::Global => smol::spawn(task).detach(),
+            Self::On(executor) => {
+                if let Some(executor) = executor.upgrade() {
+                    executor.spawn(task).detach();
+                }
+            }
+        }
+    }
+}
