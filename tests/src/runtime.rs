@@ -1,5 +1,7 @@
 //! Starts a server on whichever adapter is asked for.
 
+mod hyper_host;
+
 use std::io;
 use std::net::TcpListener;
 
@@ -14,6 +16,8 @@ pub enum Runtime {
     Smol,
     /// `mcp-sansio-mio`
     Mio,
+    /// `mcp-sansio-tower`, in hyper
+    Tower,
 }
 
 impl Runtime {
@@ -23,6 +27,7 @@ impl Runtime {
             Self::Tokio => mcp_sansio_tokio::run_on_threads(server, listener, threads),
             Self::Smol => mcp_sansio_smol::run_on_threads(server, listener, threads),
             Self::Mio => mcp_sansio_mio::run_on_threads(server, listener, threads),
+            Self::Tower => hyper_host::run(server, listener, threads),
         }
     }
 }

@@ -65,6 +65,11 @@ impl Incoming {
         ))
     }
 
+    /// The answer for a body that could not be read to its end.
+    pub fn break_off(self) -> Response {
+        self.refuse(Refusal::new(400, "the body was cut short or badly framed"))
+    }
+
     pub(super) fn new(source: Source, summary: Summary, origin: Option<Box<str>>) -> Self {
         Self {
             source,
