@@ -3,6 +3,7 @@
 //! An application depends on one adapter, which re-exports the [`api`] of this crate. The author of
 //! an adapter uses [`driver`], and supplies sockets, one timer and a way to spawn.
 
+pub mod auth;
 #[cfg(feature = "client")]
 pub mod client;
 mod clock;
@@ -10,6 +11,8 @@ mod listen;
 mod scratch;
 mod server;
 mod timers;
+#[cfg(feature = "tls")]
+pub mod tls;
 
 /// What a program needs to write a server, whichever adapter runs it.
 pub mod api {
@@ -22,9 +25,12 @@ pub mod api {
     };
     pub use mcp_sansio::{http, jsonrpc, model};
 
+    pub use crate::auth;
     pub use crate::listen::Listen;
     pub use crate::server::{Cancelled, Context, Handler, Sending, Server, blocking};
     pub use crate::timers::Sleep;
+    #[cfg(feature = "tls")]
+    pub use crate::tls;
 }
 
 /// What an adapter needs to run a server.

@@ -2,7 +2,8 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
-use super::Limits;
+use super::auth::{Scopes, split_scopes};
+use super::{Limits, ProtectedResource};
 use crate::model::{Implementation, ServerCapabilities};
 
 /// What a server says about itself, whom it serves, and its [`Limits`].
@@ -27,6 +28,8 @@ pub struct Config {
     pub(super) health_path: Option<String>,
     pub(super) hosts: Vec<String>,
     pub(super) origins: Vec<String>,
+    pub(super) resource: Option<ProtectedResource>,
+    pub(super) scopes: Scopes,
     pub(super) keeps_sessions: bool,
     pub(super) sealing_keys: Vec<[u8; 32]>,
     pub(super) limits: Limits,
@@ -86,6 +89,30 @@ impl Config {
         self
     }
 
+    /// [Requires a token](super::Gate::require_token), and tells clients where to get one: in each
+    /// challenge, and at the well-known paths. This also allows the host of the resource's URL.
+    #[must_use]
+    pub fn protected_resource(mut self, resource: ProtectedResource) -> Self {
+        self.hosts.push(resource.authority().into());
+        self.resource = Some(resource);
+        self
+    }
+
+    /// [Requires a token](super::Gate::require_token) with all of `scopes`, which are separated by
+    /// spaces.
+    #[must_use]
+    pub fn require_scopes(mut self, scopes: &str) -> Self {
+        self.scopes.required.extend(split_scopes(scopes));
+        self
+    }
+
+    /// Lets the scope `broad` stand in for each of `narrower`, and for all that those imply.
+    #[must_use]
+    pub fn imply_scopes(mut self, broad: &str, narrower: &str) -> Self {
+        split_scopes(narrower).for_each(|narrow| self.scopes.imply(broad, &narrow));
+        self
+    }
+
     /// Serves clients of the session era without keeping sessions.
     ///
     /// Nothing about them is stored, so they get no GET stream, no resumption, no subscriptions,
@@ -125,6 +152,8 @@ impl From<Implementation> for Config {
             health_path: Some(absolute("health")),
             hosts: Vec::new(),
             origins: Vec::new(),
+            resource: None,
+            scopes: Scopes::default(),
             keeps_sessions: true,
             sealing_keys: Vec::new(),
             limits: Limits::default(),
@@ -140,6 +169,7 @@ impl fmt::Debug for Config {
             .field("path", &self.path)
             .field("hosts", &self.hosts)
             .field("origins", &self.origins)
+            .field("resource", &self.resource)
             .field("limits", &self.limits)
             .finish_non_exhaustive()
     }

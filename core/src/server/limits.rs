@@ -56,9 +56,11 @@ pub struct Limits {
     /// The same for all sessions together. Default: 256 MiB.
     pub max_replay_bytes: usize,
 
-    /// For a head to arrive, from its first byte or the connection's start. Past it: 408, or a
-    /// quiet close if nothing came. Default: 10 s.
+    /// For a head to arrive, from its first byte or the connection's start, and so for a TLS
+    /// handshake. Past it: 408, or a quiet close if nothing came. Default: 10 s.
     pub head_timeout: Duration,
+    /// For the host's verdict on a bearer token. Past it: 503. Default: 10 s.
+    pub verify_timeout: Duration,
     /// For a body to make progress. Past it: 408. Default: 30 s.
     pub body_timeout: Duration,
     /// For a client to read some of its answer. Past it the connection closes. Default: 60 s.
@@ -103,6 +105,7 @@ impl Default for Limits {
             max_session_replay_bytes: 16 * MIB,
             max_replay_bytes: 256 * MIB,
             head_timeout: Duration::from_secs(10),
+            verify_timeout: Duration::from_secs(10),
             body_timeout: Duration::from_secs(30),
             write_timeout: Duration::from_secs(60),
             idle_timeout: Duration::from_secs(75),

@@ -34,6 +34,7 @@
 //! ```
 
 mod action;
+mod auth;
 mod budget;
 mod call;
 mod config;
@@ -51,6 +52,7 @@ mod seal;
 mod stats;
 
 pub use action::{Action, SessionEnd, Transmit};
+pub use auth::{InvalidUrl, ProtectedResource, TokenError, Verdict};
 pub use call::Call;
 pub use config::Config;
 pub use connection::{Backend, Connection};

@@ -125,7 +125,7 @@ impl core::fmt::Debug for Response {
 }
 
 /// Why a request is not served.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Refusal {
     pub(super) status: u16,
     pub(super) error: Error,

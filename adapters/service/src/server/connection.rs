@@ -7,9 +7,11 @@ use std::task::{Context, Poll, Waker, ready};
 
 use futures_io::{AsyncRead, AsyncWrite};
 use mcp_sansio::Instant;
-use mcp_sansio::server::{Backend, Connection, ExchangeId, Request, Transmit};
+use mcp_sansio::server::{Backend, Connection, ExchangeId, Request, Transmit, Verdict};
 
 use super::Worker;
+use super::admission::poll_verdict;
+use crate::auth::{PendingVerdict, Verification};
 use crate::timers::Alarm;
 use crate::{clock, scratch};
 
@@ -17,7 +19,7 @@ use crate::{clock, scratch};
 const TURNS: usize = 8;
 
 impl Worker {
-    /// Serves HTTP/1.1 on a socket until the connection ends.
+    /// Serves HTTP/1.1 on a socket until the connection ends, within TLS if the server has that.
     ///
     /// `poll_close` should shut down the socket's sending side.
     pub fn serve_connection<S>(
@@ -28,8 +30,26 @@ impl Worker {
     where
         S: AsyncRead + AsyncWrite + Unpin,
     {
-        Driver::new(self.clone(), socket, peer)
+        #[cfg(feature = "tls")]
+        if let Some(acceptor) = self.acceptor() {
+            let driver = Driver::new(self.clone(), acceptor.accept(socket), peer);
+            // A 503 would need a handshake, which is what the limit is there to bound.
+            if driver.connection.is_over_limit() {
+                return Serving::Refused;
+            }
+            return Serving::Tls(Box::new(driver));
+        }
+        Serving::Plain(Driver::new(self.clone(), socket, peer))
     }
+}
+
+#[allow(clippy::large_enum_variant, reason = "a plain connection needs no box")]
+enum Serving<S> {
+    Plain(Driver<S>),
+    #[cfg(feature = "tls")]
+    Tls(Box<Driver<crate::tls::Socket<S>>>),
+    #[cfg(feature = "tls")]
+    Refused,
 }
 
 struct Driver<S> {
@@ -37,6 +57,7 @@ struct Driver<S> {
     connection: Connection,
     worker: Worker,
     alarm: Alarm,
+    verifying: Option<PendingVerdict>,
     /// Whether the socket may hold back some of what was written, as TLS does.
     needs_flush: bool,
     is_shut_down: bool,
@@ -48,6 +69,7 @@ struct Driver<S> {
 struct Shards<'a> {
     worker: &'a Worker,
     waker: &'a Waker,
+    verifying: &'a mut Option<PendingVerdict>,
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Driver<S> {
@@ -58,6 +80,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Driver<S> {
             connection,
             alarm: worker.timers().alarm(),
             worker,
+            verifying: None,
             needs_flush: false,
             is_shut_down: false,
             flush_deadline: None,
@@ -66,6 +89,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Driver<S> {
 
     fn drive(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let mut now = clock::now();
+        if let Some(pending) = &mut self.verifying
+            && let Poll::Ready(verdict) = poll_verdict(pending, cx)
+        {
+            self.verifying = None;
+            self.connection.handle_verdict(now, verdict);
+        }
         let mut may_read = true;
         for _ in 0..TURNS {
             // A socket that had nothing wakes the task when it has, so it is not asked again.
@@ -99,6 +128,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Driver<S> {
                     let backend = &mut Shards {
                         worker: &self.worker,
                         waker: cx.waker(),
+                        verifying: &mut self.verifying,
                     };
                     self.connection.handle_input(now, backend, &buffer[..len]);
                 }
@@ -115,6 +145,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Driver<S> {
             &mut Shards {
                 worker: &self.worker,
                 waker: cx.waker(),
+                verifying: &mut self.verifying,
             },
         );
         if output.is_empty() {
@@ -162,11 +193,18 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Driver<S> {
     }
 }
 
-impl<S: AsyncRead + AsyncWrite + Unpin> Future for Driver<S> {
+impl<S: AsyncRead + AsyncWrite + Unpin> Future for Serving<S> {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        if let Err(error) = ready!(self.drive(cx)) {
+        let outcome = match &mut *self {
+            Self::Plain(driver) => ready!(driver.drive(cx)),
+            #[cfg(feature = "tls")]
+            Self::Tls(driver) => ready!(driver.drive(cx)),
+            #[cfg(feature = "tls")]
+            Self::Refused => Err(io::Error::other("there are too many (max_connections)")),
+        };
+        if let Err(error) = outcome {
             tracing::debug!(%error, "a connection failed");
         }
         Poll::Ready(())
@@ -180,6 +218,7 @@ impl<S> Drop for Driver<S> {
             &mut Shards {
                 worker: &self.worker,
                 waker: Waker::noop(),
+                verifying: &mut self.verifying,
             },
         );
     }
@@ -198,5 +237,17 @@ impl Backend for Shards<'_> {
 
     fn handle_disconnect(&mut self, now: Instant, exchange: ExchangeId) {
         self.worker.handle_disconnect(now, exchange);
+    }
+
+    fn verify(&mut self, token: &str) -> Option<Verdict> {
+        let mut pending = match self.worker.verify(token) {
+            Verification::Ready(verdict) => return Some(verdict),
+            Verification::Pending(pending) => pending,
+        };
+        match poll_verdict(&mut pending, &mut Context::from_waker(self.waker)) {
+            Poll::Ready(verdict) => return Some(verdict),
+            Poll::Pending => *self.verifying = Some(pending),
+        }
+        None
     }
 }

@@ -22,6 +22,7 @@ use mcp_sansio::server::{
 };
 use parking_lot::RwLock;
 
+use self::admission::Admission;
 pub use self::context::Context;
 pub use self::exchange::Exchange;
 use self::handler::Job;
@@ -56,6 +57,7 @@ pub struct Server(Arc<Shared>);
 
 struct Shared {
     shards: Shards,
+    admission: Admission,
     router: RwLock<Router<Job, Context>>,
     hooks: RwLock<Vec<Arc<Hook>>>,
 }
@@ -76,6 +78,7 @@ impl Server {
     pub fn with_config(config: Config) -> Self {
         Self(Arc::new(Shared {
             shards: Shards::new(config),
+            admission: Admission::default(),
             router: RwLock::default(),
             hooks: RwLock::default(),
         }))

@@ -1,5 +1,5 @@
 use crate::Instant;
-use crate::server::{Endpoint, ExchangeId, Request, Transmit};
+use crate::server::{Endpoint, ExchangeId, Request, Transmit, Verdict};
 
 /// What a [`Connection`](super::Connection) passes its requests to.
 ///
@@ -12,6 +12,13 @@ pub trait Backend {
     fn poll_transmit(&mut self, now: Instant, exchange: ExchangeId) -> Option<Transmit>;
     /// See [`Endpoint::handle_disconnect`].
     fn handle_disconnect(&mut self, now: Instant, exchange: ExchangeId);
+
+    /// Judges a bearer token, if that can be done at once. With `None`, the connection waits for
+    /// [`handle_verdict`](super::Connection::handle_verdict).
+    fn verify(&mut self, token: &str) -> Option<Verdict> {
+        let _ = token;
+        None
+    }
 }
 
 impl Backend for Endpoint {

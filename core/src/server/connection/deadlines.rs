@@ -29,6 +29,7 @@ impl Connection {
         match self.state {
             State::Unused | State::Head => Some(self.since + limits.head_timeout),
             State::Idle => Some(self.since + limits.idle_timeout),
+            State::Verifying(_) => Some(self.since + limits.verify_timeout),
             State::Body(_) => Some(self.since + limits.body_timeout),
             State::Answering { probes, .. } if self.has_input_ended => PROBES
                 .get(usize::from(probes))
@@ -63,6 +64,7 @@ impl Connection {
                 );
             }
             _ => match mem::replace(&mut self.state, State::Closed) {
+                State::Verifying(paused) => self.give_up_on_verdict(now, *paused),
                 State::Body(body) => self.fail_body(now, *body, Incoming::time_out),
                 _ => self.close(now, backend),
             },

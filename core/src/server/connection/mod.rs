@@ -4,6 +4,7 @@ mod backend;
 mod deadlines;
 mod output;
 mod reading;
+mod verifying;
 
 use alloc::boxed::Box;
 use alloc::format;
@@ -15,6 +16,7 @@ pub use backend::Backend;
 
 use self::output::Output;
 use self::reading::Body;
+use self::verifying::Paused;
 use super::response::Refusal;
 use super::{ExchangeId, Gate, Response, Transmit};
 use crate::Instant;
@@ -30,6 +32,9 @@ use crate::http1::HeadReader;
 ///    [`handle_written`](Self::handle_written).
 /// 3. Wait for the socket, for [`poll_timeout`](Self::poll_timeout), or for
 ///    [`Action::PollTransmit`](super::Action::PollTransmit).
+///
+/// Where a [token is required](Gate::require_token), it also judges what
+/// [`poll_token`](Self::poll_token) gives after either of the first two steps.
 ///
 /// If the socket fails, or the host gives up on it, it must call [`close`](Self::close). An idle
 /// connection holds no buffer.
@@ -55,6 +60,7 @@ enum State {
     Idle,
     /// Part of a head has come.
     Head,
+    Verifying(Box<Paused>),
     Body(Box<Body>),
     /// One request at a time is served, which keeps pipelined responses in order.
     Answering {
@@ -95,6 +101,12 @@ impl Connection {
             connection.refuse_and_close(now, refusal);
         }
         connection
+    }
+
+    /// Whether it came past [`max_connections`](super::Limits::max_connections). A host for which
+    /// the 503 would cost a TLS handshake can drop it instead.
+    pub fn is_over_limit(&self) -> bool {
+        !self.is_counted
     }
 
     /// Whether to read from the socket. This stays true while a call runs, so that a hang-up is seen.
@@ -201,6 +213,7 @@ impl Connection {
                 State::Unused | State::Idle | State::Head => {
                     has_room && self.read_head(now, backend, input)
                 }
+                State::Verifying(_) => false,
                 State::Body(_) => self.continue_body(now, backend, input),
                 State::Answering { exchange, .. } => {
                     has_room

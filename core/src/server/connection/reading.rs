@@ -49,22 +49,36 @@ impl Connection {
             .start_response(Some((head.method() == Method::Head, framing)));
         self.since = now;
         match self.gate.admit(head, self.peer) {
-            Ok(incoming) => {
-                if framing.expects_continue
-                    && input.is_empty()
-                    && framing.length != BodyLength::Exact(0)
-                {
-                    self.output.write_continue(now);
+            Ok(mut incoming) => {
+                if incoming.is_unverified() {
+                    match self.verify(now, backend, incoming, framing) {
+                        Some(verified) => incoming = verified,
+                        None => return true,
+                    }
                 }
-                let body = Body {
-                    reader: BodyReader::new(framing.length),
-                    incoming: Some(incoming),
-                };
+                let body = self.invite_body(now, incoming, framing, !input.is_empty());
                 self.read_body(now, backend, input, body);
             }
             Err(response) => self.answer_early(now, response, framing),
         }
         true
+    }
+
+    #[inline]
+    pub(super) fn invite_body(
+        &mut self,
+        now: Instant,
+        incoming: Incoming,
+        framing: Framing,
+        has_begun: bool,
+    ) -> Body {
+        if framing.expects_continue && !has_begun && framing.length != BodyLength::Exact(0) {
+            self.output.write_continue(now);
+        }
+        Body {
+            reader: BodyReader::new(framing.length),
+            incoming: Some(incoming),
+        }
     }
 
     /// Says whether the body has ended, one way or another.
@@ -174,7 +188,7 @@ impl Connection {
     }
 
     /// Answers a request by its head alone.
-    fn answer_early(&mut self, now: Instant, response: Response, framing: Framing) {
+    pub(super) fn answer_early(&mut self, now: Instant, response: Response, framing: Framing) {
         match framing.length {
             // A client that expects 100 may or may not send its body now, so the next request
             // could not be told from it.

@@ -21,9 +21,11 @@ mod sessions;
 mod shutdown;
 mod streams;
 mod timers;
+mod tool_scopes;
 
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
@@ -59,6 +61,7 @@ pub struct Endpoint {
     node: NodeId,
     rng: ChaCha20Rng,
     greeting: Greeting,
+    tool_scopes: BTreeMap<String, Vec<String>>,
     actions: VecDeque<Action>,
 
     exchanges: SlotMap<ExchangeKey, Exchange>,
@@ -109,6 +112,7 @@ impl Endpoint {
             node,
             rng: ChaCha20Rng::from_seed(random(&mut rng)),
             greeting: Greeting::new(gate.config(), &ServerCapabilities::default()),
+            tool_scopes: BTreeMap::new(),
             actions: VecDeque::new(),
             exchanges: SlotMap::with_key(),
             streams: SlotMap::with_key(),

@@ -36,7 +36,11 @@ impl Endpoint {
             origin,
         } = request;
         let key = self.add_exchange(now, origin);
-        if let Err(refusal) = self.route(now, key, &mut kind, accept) {
+        if !self.tool_scopes.is_empty()
+            && let Err(challenge) = self.check_tool_scopes(&kind)
+        {
+            self.respond(key, challenge.into_response(&self.gate, kind.id()));
+        } else if let Err(refusal) = self.route(now, key, &mut kind, accept) {
             self.respond(key, self.gate.refuse(refusal, kind.id()));
         }
         ExchangeId {

@@ -40,6 +40,17 @@ pub(super) struct Summary {
     pub(super) mcp: McpFields,
 }
 
+impl Summary {
+    /// For a head that will be refused.
+    pub(super) fn none() -> Self {
+        Self {
+            accept: Preferences::default().conclude(),
+            declared_length: None,
+            mcp: McpFields::default(),
+        }
+    }
+}
+
 /// The forms of answer that a client can read.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::server) struct Accept {

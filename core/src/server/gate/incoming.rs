@@ -7,10 +7,12 @@ use core::fmt;
 
 use super::Request;
 use super::fields::Summary;
+use crate::Instant;
 use crate::http::RequestHead;
+use crate::server::auth::{self, Challenge};
 use crate::server::message::Source;
 use crate::server::response::Refusal;
-use crate::server::{Limits, Principal, Response};
+use crate::server::{Limits, Principal, Response, TokenError, Verdict};
 
 /// A request whose head has been [admitted](super::Gate::admit), and whose body is on its way.
 ///
@@ -20,6 +22,13 @@ pub struct Incoming {
     summary: Summary,
     origin: Option<Box<str>>,
     body: Vec<u8>,
+    standing: Standing,
+}
+
+pub(super) enum Standing {
+    Admitted,
+    /// Its token has not been accepted. It may have a fault, which is told once that has.
+    Unverified(Option<Box<Refusal>>),
 }
 
 impl Incoming {
@@ -28,7 +37,43 @@ impl Incoming {
         &self.source.head
     }
 
-    /// Says who is making the request.
+    /// The bearer token, for as long as it needs a [verdict](Self::handle_verdict).
+    #[inline]
+    pub fn token(&self) -> Option<&str> {
+        auth::bearer_token(self.is_unverified().then_some(self.head())?).ok()
+    }
+
+    /// Takes the host's verdict on the [`token`](Self::token), and checks the principal's expiry
+    /// and scopes. Until this has succeeded, the body is refused with 500.
+    pub fn handle_verdict(&mut self, now: Instant, verdict: Verdict) -> Result<(), Response> {
+        let scopes = &self.source.gate.config().scopes;
+        let challenge = |challenge: Challenge| {
+            challenge
+                .into_response(&self.source.gate, None)
+                .readable_by(self.origin.as_deref())
+        };
+        let principal = verdict.map_err(|error| match error {
+            TokenError::Invalid(reason) => challenge(Challenge::Invalid(reason)),
+            TokenError::Unavailable(reason) => self.refuse(Refusal::busy(reason)),
+        })?;
+        if principal.expires_at.is_some_and(|expiry| expiry <= now) {
+            return Err(challenge(Challenge::Invalid(
+                "the token has expired".into(),
+            )));
+        }
+        scopes
+            .check(&principal, scopes.required.iter())
+            .map_err(challenge)?;
+        if let Standing::Unverified(Some(fault)) = &self.standing {
+            return Err(self.refuse(Refusal::clone(fault)));
+        }
+        self.standing = Standing::Admitted;
+        self.set_principal(principal);
+        Ok(())
+    }
+
+    /// Says who is making the request, for a host that has authorized it by its own means. This
+    /// does not stand in for a verdict.
     pub fn set_principal(&mut self, principal: impl Into<Arc<Principal>>) {
         self.source.principal = Some(principal.into());
     }
@@ -52,12 +97,22 @@ impl Incoming {
     /// Ends the body, and checks all that can be checked without the endpoint's state.
     #[inline]
     pub fn finish(self) -> Result<Request, Response> {
+        if self.is_unverified() {
+            return Err(self.refuse(no_verdict()));
+        }
         Request::parse(self.source, &self.summary, self.origin, self.body)
     }
 
     /// The answer for a body that has made no progress for
-    /// [`body_timeout`](Limits::body_timeout).
+    /// [`body_timeout`](Limits::body_timeout), or for a token that has had no verdict for
+    /// [`verify_timeout`](Limits::verify_timeout).
     pub fn time_out(self) -> Response {
+        if self.is_unverified() {
+            let limit = self.source.gate.limits().verify_timeout;
+            return self.refuse(Refusal::busy(format!(
+                "the token could not be verified within {limit:?} (verify_timeout)"
+            )));
+        }
         let limit = self.source.gate.limits().body_timeout;
         self.refuse(Refusal::new(
             408,
@@ -70,18 +125,32 @@ impl Incoming {
         self.refuse(Refusal::new(400, "the body was cut short or badly framed"))
     }
 
-    pub(super) fn new(source: Source, summary: Summary, origin: Option<Box<str>>) -> Self {
+    pub(super) fn new(
+        source: Source,
+        summary: Summary,
+        origin: Option<Box<str>>,
+        standing: Standing,
+    ) -> Self {
         Self {
             source,
             summary,
             origin,
             body: Vec::new(),
+            standing,
         }
+    }
+
+    #[inline]
+    pub(in crate::server) fn is_unverified(&self) -> bool {
+        matches!(self.standing, Standing::Unverified(_))
     }
 
     /// Memory follows what has arrived rather than what was declared, so that a head alone cannot
     /// claim the budget.
     fn grow(&mut self, needed: usize) -> Result<(), Refusal> {
+        if self.is_unverified() {
+            return Err(no_verdict());
+        }
         let Source {
             gate, head, held, ..
         } = &mut self.source;
@@ -117,6 +186,16 @@ impl fmt::Debug for Incoming {
         f.debug_struct("Incoming")
             .field("received", &self.body.len())
             .finish_non_exhaustive()
+    }
+}
+
+#[cold]
+fn no_verdict() -> Refusal {
+    Refusal {
+        status: 500,
+        ..Refusal::busy(
+            "a token is required, but the host did not verify it (Incoming::handle_verdict)",
+        )
     }
 }
 

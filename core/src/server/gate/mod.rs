@@ -17,11 +17,12 @@ pub use incoming::Incoming;
 pub use request::Request;
 pub(super) use request::{Kind, Messages, Reopened};
 
-use self::fields::Fields;
+use self::fields::{Fields, Summary};
+use self::incoming::Standing;
 use super::budget::Budget;
 use super::message::Source;
 use super::response::Refusal;
-use super::{Config, Limits, Response, reply};
+use super::{Config, Limits, Response, auth, reply};
 use crate::http::{Method, RequestHead};
 
 const METHODS: &str = "GET, POST, DELETE, OPTIONS";
@@ -40,6 +41,7 @@ struct Shared {
     budgets: Budgets,
     refusals: AtomicUsize,
     is_closing: AtomicBool,
+    requires_token: AtomicBool,
 }
 
 #[derive(Debug)]
@@ -56,7 +58,8 @@ pub(super) struct Budgets {
 impl Gate {
     /// Judges a request by its head, so that no refusal waits for a body.
     ///
-    /// `Err` is the whole answer: a refusal, a health report or a CORS preflight's.
+    /// `Err` is the whole answer: a refusal, a health report, metadata or a CORS preflight's. Where
+    /// a token is required, `Ok` still needs a [verdict](Incoming::handle_verdict).
     pub fn admit(&self, head: RequestHead, peer: Option<SocketAddr>) -> Result<Incoming, Response> {
         let config = self.config();
         let (authority, path) = access::split_target(head.raw_target());
@@ -76,22 +79,28 @@ impl Gate {
             .map_err(|refusal| self.refuse(refusal, None))?;
         let answer = |response: Response| Err(response.readable_by(origin.as_deref()));
         if !access::is_same_path(path, &config.path) {
-            return answer(self.refuse(
-                Refusal::new(
-                    404,
-                    format!("not found; the MCP endpoint is at {}", config.path),
-                ),
-                None,
-            ));
+            return answer(self.answer_elsewhere(&head, path, origin.is_some()));
         }
         if head.method() == Method::Options {
             return answer(
                 access::preflight(&head, origin.is_some()).with_header("allow", METHODS),
             );
         }
-        let summary = match fields.check(head.method(), config) {
-            Ok(summary) => summary,
-            Err(refusal) => return answer(self.refuse(refusal, None)),
+        let checked = fields.check(head.method(), config);
+        let (summary, standing) = if self.0.requires_token.load(Relaxed) {
+            // A client starts to authorize only on a 401, so that comes before any other fault.
+            if let Err(challenge) = auth::bearer_token(&head) {
+                return answer(challenge.into_response(self, None));
+            }
+            match checked {
+                Ok(summary) => (summary, Standing::Unverified(None)),
+                Err(refusal) => (Summary::none(), Standing::Unverified(Some(refusal.into()))),
+            }
+        } else {
+            match checked {
+                Ok(summary) => (summary, Standing::Admitted),
+                Err(refusal) => return answer(self.refuse(refusal, None)),
+            }
         };
         let source = Source {
             gate: self.clone(),
@@ -101,7 +110,14 @@ impl Gate {
             attachment: None,
             held: 0,
         };
-        Ok(Incoming::new(source, summary, origin))
+        Ok(Incoming::new(source, summary, origin, standing))
+    }
+
+    /// From now on, serves only requests whose bearer token the host [accepts](Incoming::handle_verdict).
+    ///
+    /// A [`Config`] with a protected resource or required scopes starts out so.
+    pub fn require_token(&self) {
+        self.0.requires_token.store(true, Relaxed);
     }
 
     /// The path at which the endpoint answers.
@@ -142,6 +158,9 @@ impl Gate {
             },
             result_start: reply::result_start(&server_info),
             server_info,
+            requires_token: AtomicBool::new(
+                config.resource.is_some() || !config.scopes.required.is_empty(),
+            ),
             config,
             refusals: AtomicUsize::new(0),
             is_closing: AtomicBool::new(false),
@@ -196,6 +215,24 @@ impl Gate {
     #[inline]
     pub(super) fn result_start(&self) -> &str {
         &self.0.result_start
+    }
+
+    /// The answer to a request for a path that is not the endpoint's.
+    #[cold]
+    fn answer_elsewhere(&self, head: &RequestHead, path: &[u8], is_from_a_page: bool) -> Response {
+        let config = self.config();
+        let resource = config.resource.as_ref();
+        match (
+            resource.filter(|it| it.is_described_at(config, path)),
+            head.method(),
+        ) {
+            (Some(resource), Method::Get | Method::Head) => resource.metadata(config),
+            (Some(_), Method::Options) => access::preflight(head, is_from_a_page),
+            _ => {
+                let message = format!("not found; the MCP endpoint is at {}", config.path);
+                self.refuse(Refusal::new(404, message), None)
+            }
+        }
     }
 
     fn health(&self) -> Response {

@@ -1,5 +1,7 @@
 //! A server with default settings for outside suites, real clients and benchmarks to drive.
 
+mod security;
+
 use std::error::Error;
 use std::net::SocketAddr;
 
@@ -20,15 +22,19 @@ struct Options {
     /// How many threads serve clients.
     #[arg(long, default_value_t = all_cores())]
     threads: usize,
+    #[command(flatten)]
+    security: security::Security,
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
     let options = Options::parse();
-    let server = fixture::server(fixture::config());
+    let listener = options.listen.into_listener()?;
+    let security = &options.security;
+    let url = format!("{}://{}/mcp", security.scheme(), listener.local_addr()?);
+    let server = security.guard(&url, fixture::config(), fixture::server)?;
 
     let handle = server.clone();
     ctrlc::set_handler(move || handle.shut_down())?;
-    let listener = options.listen.into_listener()?;
-    println!("http://{}/mcp", listener.local_addr()?);
+    println!("{url}");
     Ok(options.runtime.run(&server, listener, options.threads)?)
 }
