@@ -103,12 +103,12 @@ impl Pem {
     }
 }
 
-/// The one that the program has installed, or else ring, whichever others have been compiled in.
+/// The cryptography in use: what the program has installed, or else ring.
 #[allow(
     deprecated,
     reason = "ring has no post-quantum key exchange, but is quick to build"
 )]
-pub(crate) fn provider() -> Arc<CryptoProvider> {
+pub fn provider() -> Arc<CryptoProvider> {
     let installed = CryptoProvider::get_default().cloned();
     installed.unwrap_or_else(|| Arc::new(rustls::crypto::ring::default_provider()))
 }
