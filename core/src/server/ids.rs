@@ -81,25 +81,28 @@ impl fmt::Debug for SessionId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct NodeId(pub(super) u64);
 
-/// The id of an SSE event: `node-stream-sequence`. The priming event has sequence 0.
+/// The id of an SSE event: `node-shard-stream-sequence`. The priming event has sequence 0.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct EventId {
     pub(super) node: NodeId,
+    pub(super) shard: u8,
     pub(super) stream: StreamKey,
     pub(super) sequence: u64,
 }
 
 impl EventId {
     /// What all ids of one stream start with.
-    pub(super) fn prefix(node: NodeId, stream: StreamKey) -> String {
-        format!("{:x}-{:x}-", node.0, stream.data().as_ffi())
+    pub(super) fn prefix(node: NodeId, shard: u8, stream: StreamKey) -> String {
+        format!("{:x}-{shard}-{:x}-", node.0, stream.data().as_ffi())
     }
 
     pub(super) fn parse(text: &[u8]) -> Option<Self> {
         let (node, rest) = str::from_utf8(text).ok()?.split_once('-')?;
+        let (shard, rest) = rest.split_once('-')?;
         let (stream, sequence) = rest.split_once('-')?;
         Some(Self {
             node: NodeId(hex(node.as_bytes())?),
+            shard: shard.parse().ok()?,
             stream: KeyData::from_ffi(hex(stream.as_bytes())?).into(),
             sequence: sequence.parse().ok()?,
         })

@@ -31,7 +31,8 @@ impl Endpoint {
 
     /// Sends a notification that belongs to no call on a session's GET stream.
     ///
-    /// It is `Gone` if the client has never opened one, and after `Blocked` no action follows.
+    /// It is `Gone` if the client has none that is open or can be resumed, and after `Blocked` no
+    /// action follows.
     pub fn notify_session(
         &mut self,
         session: SessionId,
@@ -54,7 +55,13 @@ impl Endpoint {
             {
                 return Err(SendError::Blocked);
             }
-            _ => self.push_frame(key, |out| notification.write(out, &[])),
+            _ => {}
+        }
+        let active_at = session.active_at;
+        self.push_frame(key, |out| notification.write(out, &[]));
+        // What waits for an absent client must not hold the budget for as long as its session lasts.
+        if self.streams[key].exchange.is_none() && self.streams[key].cut_at.is_none() {
+            self.set_cut_at(key, Some(active_at));
         }
         Ok(())
     }
@@ -81,7 +88,8 @@ impl Endpoint {
             .or(streams.first().copied())
             .filter(|_| streams.len() >= MAX_GET_STREAMS);
 
-        // Without a priming event, a client that lost a stream's first change has no id to resume from.
+        // Without a priming event, a client that lost a stream's first change has no id to resume
+        // from. With one, it has chosen not to, and must not hear the same change twice.
         if !revision.has_priming() && streams.iter().all(is_cut) {
             self.listeners.mark_sent_again(listener);
         }
@@ -89,6 +97,7 @@ impl Endpoint {
             return self.attach(key, Some(exchange));
         }
         if let Some(key) = oldest {
+            self.listeners.mark_sent_again(listener);
             self.give_up(now, key);
         }
         self.add_listening_stream(exchange, revision, Some(session), listener);
@@ -253,7 +262,16 @@ impl Endpoint {
         }
     }
 
-    pub(super) fn wake_listener(&mut self, listener: ListenerKey) {
+    /// Lets another open stream, if there is one, take over from a cut one. A client that cannot
+    /// always resume may have opened it in place of that one, and so hears its changes again.
+    pub(super) fn hand_over_changes(&mut self, listener: ListenerKey, revision: Revision) {
+        if !revision.has_priming() && self.live_stream(listener).is_some() {
+            self.listeners.mark_sent_again(listener);
+        }
+        self.wake_listener(listener);
+    }
+
+    fn wake_listener(&mut self, listener: ListenerKey) {
         if let Some(exchange) = self
             .live_stream(listener)
             .and_then(|key| self.streams[key].exchange)

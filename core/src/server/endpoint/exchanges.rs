@@ -165,7 +165,8 @@ impl Endpoint {
         let taken = self.take_frames(now, stream);
         let is_over = match &taken {
             Some((_, kind)) => *kind == Kind::End,
-            None => self.exchanges[key].is_released,
+            // A server that is shutting down takes no resumption.
+            None => self.exchanges[key].is_released && !self.gate.is_closing(),
         };
         let session = self.streams[stream].session;
         if is_over {

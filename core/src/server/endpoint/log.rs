@@ -78,8 +78,13 @@ impl Ledger {
 
 impl Log {
     /// A log whose frames have ids.
-    pub(super) fn resumable(node: NodeId, session: SessionId, stream: StreamKey) -> Self {
-        let id_prefix = EventId::prefix(node, stream).into();
+    pub(super) fn resumable(
+        node: NodeId,
+        shard: u8,
+        session: SessionId,
+        stream: StreamKey,
+    ) -> Self {
+        let id_prefix = EventId::prefix(node, shard, stream).into();
         Self {
             resumable: Some(Resumable {
                 session,

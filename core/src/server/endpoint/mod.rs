@@ -77,7 +77,7 @@ pub struct Endpoint {
     timers: BTreeSet<(Instant, Timer)>,
     /// Sessions, by a time at which each was active. It may have been active since.
     idle_sessions: BTreeSet<(Instant, SessionId)>,
-    /// Streams that have lost their exchange before their end was sent, by when.
+    /// Streams that have lost their exchange while they still owe something, by when.
     cut_streams: BTreeSet<(Instant, StreamKey)>,
     shutdown_deadline: Option<Instant>,
 

@@ -21,10 +21,9 @@ impl Endpoint {
         seen: EventId,
     ) -> Result<(), Refusal> {
         let key = seen.stream;
-        let stream = self
-            .streams
-            .get_mut(key)
-            .filter(|stream| seen.node == self.node && stream.session == Some(session));
+        let stream = self.streams.get_mut(key).filter(|stream| {
+            (seen.node, seen.shard) == (self.node, self.shard) && stream.session == Some(session)
+        });
         let log = stream
             .and_then(|stream| stream.log.as_mut())
             .ok_or_else(Refusal::unknown_event)?;

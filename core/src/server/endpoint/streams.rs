@@ -80,7 +80,7 @@ impl Endpoint {
             return;
         };
         let mut log = match stream.session {
-            Some(session) => Log::resumable(self.node, session, key),
+            Some(session) => Log::resumable(self.node, self.shard, session, key),
             None => Log::default(),
         };
         if let Some(session) = stream.session.and_then(|id| self.sessions.get_mut(&id)) {
@@ -163,7 +163,10 @@ impl Endpoint {
         match (&self.streams[key].log, listener) {
             _ if session.is_none() || self.gate.is_closing() => self.remove_stream(now, key),
             (None, _) => self.remove_stream(now, key),
-            (Some(_), Some(listener)) => self.wake_listener(listener),
+            (Some(log), Some(listener)) => {
+                self.set_cut_at(key, log.has_unsent().then_some(now));
+                self.hand_over_changes(listener, self.streams[key].revision);
+            }
             (Some(log), None) if log.is_delivered() => {}
             (Some(_), None) => self.set_cut_at(key, Some(now)),
         }
