@@ -113,6 +113,11 @@ impl Programs {
 
     /// Starts a fresh server on one core, and moves this process to the other.
     pub(crate) fn start(&self, server: Server, row: &str) -> Result<Running> {
+        self.start_with(server, row, &[])
+    }
+
+    /// Like `start`, with more flags for the server.
+    pub(crate) fn start_with(&self, server: Server, row: &str, flags: &[&str]) -> Result<Running> {
         pin_self(LOAD_CORE)?;
         let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
         let (mut command, name) = (Command::new("taskset"), server.to_string());
@@ -126,8 +131,8 @@ impl Programs {
             command.arg(std::env::current_exe()?);
             command.args(["--rows", row, "--serve-floor"]);
         }
-        command.arg(address.to_string()).stdout(Stdio::null());
-        let child = command.spawn()?;
+        command.arg(address.to_string()).args(flags);
+        let child = command.stdout(Stdio::null()).spawn()?;
         let mut running = Running { child, address };
         let started = Instant::now();
         while TcpStream::connect(address).is_err() {

@@ -1,5 +1,6 @@
 //! What the fixture programs and the test suites share.
 
+pub mod credentials;
 pub mod fixture;
 pub mod runtime;
 pub mod wire;

@@ -30,6 +30,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let options = Options::parse();
     let listener = options.listen.into_listener()?;
     let security = &options.security;
+    if options.runtime == Runtime::Tower && security.scheme() == "https" {
+        return Err("--tls-cert needs tokio, smol or mio: under tower, TLS is the host's".into());
+    }
     let url = format!("{}://{}/mcp", security.scheme(), listener.local_addr()?);
     let server = security.guard(&url, fixture::config(), fixture::server)?;
 
