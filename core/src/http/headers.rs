@@ -135,3 +135,11 @@ pub(crate) fn decimal(digits: &[u8]) -> Option<u64> {
             .checked_add(char::from(digit).to_digit(10)?.into())
     })
 }
+
+/// Whether a field's name is `known`, which is in lower case. It is a few vector instructions, where
+/// `eq_ignore_ascii_case` is a loop over bytes.
+#[inline(always)]
+pub(crate) fn is_name<const N: usize>(name: &[u8], known: &[u8; N]) -> bool {
+    // Of the bytes that a name may have, only capitals change into letters or a hyphen.
+    name.len() == N && name.iter().zip(known).fold(0, |any, (byte, known)| any | (byte | 0x20) ^ known) == 0
+}

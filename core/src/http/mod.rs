@@ -7,4 +7,4 @@ mod headers;
 
 pub use head::{Method, RequestHead, ResponseHead};
 pub use headers::Headers;
-pub(crate) use headers::{decimal, is_token, list, media_type};
+pub(crate) use headers::{decimal, is_name, is_token, list, media_type};

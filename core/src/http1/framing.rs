@@ -39,7 +39,7 @@ impl Framing {
         for (name, value) in headers.raw() {
             let has =
                 |token: &[u8]| http::list(value).any(|element| element.eq_ignore_ascii_case(token));
-            if name.eq_ignore_ascii_case(b"content-length") {
+            if http::is_name(name, b"content-length") {
                 for element in value.split(|&byte| byte == b',') {
                     let length = http::decimal(element.trim_ascii())
                         .ok_or(Error::Malformed("Content-Length is not a number"))?;
@@ -50,7 +50,7 @@ impl Framing {
                         return Err(Error::Malformed("two different values of Content-Length"));
                     }
                 }
-            } else if name.eq_ignore_ascii_case(b"transfer-encoding") {
+            } else if http::is_name(name, b"transfer-encoding") {
                 let last = http::list(value).last();
                 if chunked
                     || is_http10
@@ -64,10 +64,10 @@ impl Framing {
                     return Err(Error::UnsupportedCoding);
                 }
                 chunked = true;
-            } else if name.eq_ignore_ascii_case(b"connection") {
+            } else if http::is_name(name, b"connection") {
                 close |= has(b"close");
                 keep_alive |= has(b"keep-alive");
-            } else if name.eq_ignore_ascii_case(b"expect") {
+            } else if http::is_name(name, b"expect") {
                 expects_continue |= !is_http10 && has(b"100-continue");
             }
         }

@@ -36,11 +36,18 @@ pub(crate) fn member<'a>(object: &'a str, key: &str) -> Option<&'a str> {
         .filter(|value| *value != "null")
 }
 
+/// Whether a valid raw JSON value is the string `text`, which needs no escapes.
+#[inline]
+pub(crate) fn is_string(raw: &str, text: &str) -> bool {
+    let inner = raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    inner == Some(text) || string(raw).is_some_and(|meant| meant == text)
+}
+
 /// The text that a valid raw JSON value stands for, if it is a string.
 #[inline]
 pub(crate) fn string(raw: &str) -> Option<Cow<'_, str>> {
     let inner = raw.strip_prefix('"')?.strip_suffix('"')?;
-    if special::plain_len(inner.as_bytes()) == inner.len() {
+    if !inner.contains('\\') {
         return Some(Cow::Borrowed(inner));
     }
     serde_json::from_str(raw).ok().map(Cow::Owned)

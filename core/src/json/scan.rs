@@ -38,15 +38,16 @@ impl<'a> Scanner<'a> {
     #[inline]
     pub(crate) fn peek(&mut self) -> Option<u8> {
         loop {
-            match self.byte() {
-                Some(b' ' | b'\t' | b'\r' | b'\n') => self.at += 1,
+ match self.byte() {
+ Some(byte @ b'!'..) => return Some(byte),
+ Some(b' ' | b'\t' | b'\r' | b'\n') => self.at += 1,
                 other => return other,
             }
         }
     }
 
     /// Passes over one value of any kind.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn value(&mut self) -> Result<Span> {
         if self.peek() != Some(b'"') {
             return self.other_value();
@@ -103,7 +104,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Passes over a key and its colon.
-    #[inline]
+    #[inline(always)]
     pub(super) fn key(&mut self) -> Result<Cow<'a, str>> {
         if self.peek() != Some(b'"') {
             return Err(self.expected("a key in double quotes"));
@@ -158,7 +159,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Passes over the string whose opening quote is next, and says whether it has escapes.
-    #[inline]
+    #[inline(always)]
     fn string(&mut self) -> Result<bool> {
         self.at += 1;
         self.at += plain_len(self.rest());
@@ -223,9 +224,8 @@ impl<'a> Scanner<'a> {
 
     #[inline]
     fn eat(&mut self, byte: u8) -> bool {
-        self.peek();
-        self.eat_exactly(byte)
-    }
+ self.eat_exactly(byte) || (self.peek() == Some(byte) && self.eat_exactly(byte))
+}
 
     #[inline]
     fn eat_exactly(&mut self, byte: u8) -> bool {

@@ -1,54 +1,65 @@
 //! Finds the bytes that cannot stand for themselves in a JSON string.
 
-const WORD: usize = 8;
+const LANE: usize = 16;
 const BLOCK: usize = 64;
 
 /// How many leading bytes are neither a quote, a backslash nor a control character.
-#[inline]
+///
+/// The loops below have no early exit within a lane or block, which lets the compiler use vector
+/// instructions for them.
+#[inline(always)]
 pub(super) fn plain_len(bytes: &[u8]) -> usize {
-    // Keys, names and the runs between escapes are short, so words come first. Only a run that
-    // outlasts one block is worth the vector loop.
-    let head = &bytes[..bytes.len().min(BLOCK)];
-    match by_words(head) {
-        BLOCK => BLOCK + by_blocks(&bytes[BLOCK..]),
-        len => len,
+    // Keys, names and the runs between escapes mostly end within one lane.
+    match bytes.first_chunk().map(first_special) {
+        Some(at) if at < LANE => at,
+        Some(_) => LANE + longer(&bytes[LANE..]),
+        None => by_bytes(bytes),
     }
 }
 
-fn by_blocks(bytes: &[u8]) -> usize {
-    let (blocks, _) = bytes.as_chunks::<BLOCK>();
-    // No early exit inside a block: that lets the compiler use vector instructions.
-    let is_plain = |block: &&[u8; BLOCK]| {
-        block
-            .iter()
-            .fold(0, |any, &byte| any | u8::from(is_special(byte)))
-            == 0
-    };
-    let plain = blocks.iter().take_while(is_plain).count() * BLOCK;
-    plain + by_words(&bytes[plain..])
-}
-
-#[inline]
-fn by_words(bytes: &[u8]) -> usize {
-    const ONES: u64 = u64::MAX / 0xff;
-    // Sets the top bit of each byte below `limit`. A borrow can mark later bytes too, but never
-    // one before the first true match.
-    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES << 7);
-
-    let (words, tail) = bytes.as_chunks::<WORD>();
-    for (index, word) in words.iter().enumerate() {
-        let word = u64::from_le_bytes(*word);
-        // Flipping bit 1 maps the quote to 0x20 and the control characters onto themselves.
-        let found = below(word ^ (ONES * 2), 0x21) | below(word ^ (ONES * u64::from(b'\\')), 1);
-        if found != 0 {
-            return index * WORD + found.trailing_zeros() as usize / 8;
+fn longer(bytes: &[u8]) -> usize {
+    let mut rest = bytes;
+    while let Some(lane) = rest.first_chunk() {
+        let (passed, at) = (bytes.len() - rest.len(), first_special(lane));
+        if at < LANE {
+            return passed + at;
+        }
+        rest = &rest[LANE..];
+        if passed == BLOCK {
+            let plain = rest.as_chunks().0.iter().take_while(|block| is_plain(block));
+            rest = &rest[plain.count() * BLOCK..];
         }
     }
-    words.len() * WORD + tail.iter().take_while(|&&byte| !is_special(byte)).count()
+    let passed = bytes.len() - rest.len();
+    match bytes.last_chunk() {
+        // It overlaps only bytes that are known to be plain.
+        Some(lane) => bytes.len() - LANE + first_special(lane),
+        None => passed + by_bytes(rest),
+    }
 }
 
-#[inline]
+/// `LANE` if there is none.
+#[inline(always)]
+fn first_special(lane: &[u8; LANE]) -> usize {
+    let mut marks = [0; LANE];
+    for (mark, &byte) in marks.iter_mut().zip(lane) {
+        *mark = if is_special(byte) { 0xff } else { 0 };
+    }
+    u128::from_le_bytes(marks).trailing_zeros() as usize / 8
+}
+
+#[inline(always)]
+fn is_plain(block: &[u8; BLOCK]) -> bool {
+    block.iter().fold(0, |any, &byte| any | u8::from(is_special(byte))) == 0
+}
+
+fn by_bytes(bytes: &[u8]) -> usize {
+    bytes.iter().take_while(|&&byte| !is_special(byte)).count()
+}
+
+#[inline(always)]
 fn is_special(byte: u8) -> bool {
+    // Flipping bit 1 maps the quote to 0x20 and the control characters onto themselves.
     (byte ^ 2 < 0x21) | (byte == b'\\')
 }
 

@@ -6,7 +6,7 @@ use core::mem;
 
 use super::{Backend, Connection, State};
 use crate::Instant;
-use crate::http::Method;
+use crate::http::{self, Method};
 use crate::http1::{self, BodyLength, BodyReader, Framing};
 use crate::server::response::Refusal;
 use crate::server::{Incoming, Response, Transmit};
@@ -38,7 +38,7 @@ impl Connection {
                 return true;
             }
         };
-        if !framing.is_http10 && head.header("host").is_none() {
+        if !framing.is_http10 && !head.headers().raw().any(|(name, _)| http::is_name(name, b"host")) {
             self.refuse_and_close(
                 now,
                 http1::Error::Malformed("HTTP/1.1 needs a Host header").into(),

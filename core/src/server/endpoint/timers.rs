@@ -18,19 +18,10 @@ impl Endpoint {
     #[inline]
     pub fn poll_timeout(&self) -> Option<Instant> {
         let limits = self.gate.limits();
-        [
-            self.timers.first().map(|(deadline, _)| *deadline),
-            self.idle_since()
-                .map(|since| since + limits.session_timeout),
-            self.cut_streams
-                .first()
-                .map(|(cut_at, _)| *cut_at + limits.replay_timeout),
-            self.ledger.retention.deadline(),
-            self.next_shutdown_step(),
-        ]
-        .into_iter()
-        .flatten()
-        .min()
+        let mut due = sooner(self.ledger.retention.deadline(), self.next_shutdown_step());
+        due = sooner(due, self.timers.first().map(|(deadline, _)| *deadline));
+        due = sooner(due, self.idle_since().map(|since| since + limits.session_timeout));
+        sooner(due, self.cut_streams.first().map(|(cut_at, _)| *cut_at + limits.replay_timeout))
     }
 
     /// Does all that is due at `now`. It is cheap when nothing is, so a frame loop may just call it.
@@ -52,5 +43,13 @@ impl Endpoint {
         self.expire_cut_streams(now);
         self.evict_sent(now, None);
         self.continue_shutdown(now);
+    }
+}
+
+#[inline]
+fn sooner(one: Option<Instant>, other: Option<Instant>) -> Option<Instant> {
+    match (one, other) {
+        (Some(one), Some(other)) => Some(one.min(other)),
+        _ => one.or(other),
     }
 }

@@ -2,7 +2,7 @@
 
 use alloc::format;
 
-use crate::http::{self, Headers, Method};
+use crate::http::{self, Headers, Method, is_name};
 use crate::server::Config;
 use crate::server::response::Refusal;
 use crate::span::Span;
@@ -75,28 +75,27 @@ impl<'a> Fields<'a> {
         };
         for (name, span) in headers.spans() {
             let value = headers.value(span);
-            let is = |known: &str| name.eq_ignore_ascii_case(known.as_bytes());
             let mcp = &mut fields.mcp;
             let (slot, label) = match name.len() {
-                4 if is("host") => {
+                4 if is_name(name, b"host") => {
                     only(&mut fields.host, value, "Host")?;
                     continue;
                 }
-                6 if is("origin") => {
+                6 if is_name(name, b"origin") => {
                     only(&mut fields.origin, value, "Origin")?;
                     continue;
                 }
-                8 if is("mcp-name") => (&mut mcp.name, "Mcp-Name"),
-                10 if is("mcp-method") => (&mut mcp.method, "Mcp-Method"),
-                13 if is("last-event-id") => (&mut mcp.last_event_id, "Last-Event-ID"),
-                14 if is("mcp-session-id") => (&mut mcp.session, "Mcp-Session-Id"),
-                20 if is("mcp-protocol-version") => (&mut mcp.version, "MCP-Protocol-Version"),
+                8 if is_name(name, b"mcp-name") => (&mut mcp.name, "Mcp-Name"),
+                10 if is_name(name, b"mcp-method") => (&mut mcp.method, "Mcp-Method"),
+                13 if is_name(name, b"last-event-id") => (&mut mcp.last_event_id, "Last-Event-ID"),
+                14 if is_name(name, b"mcp-session-id") => (&mut mcp.session, "Mcp-Session-Id"),
+                20 if is_name(name, b"mcp-protocol-version") => (&mut mcp.version, "MCP-Protocol-Version"),
                 length => {
                     match length {
-                        6 if is("accept") => fields.accept.add(value),
-                        12 if is("content-type") => fields.content_type = Some(value),
-                        14 if is("content-length") => fields.content_length = Some(value),
-                        16 if is("content-encoding") => fields.content_encoding = Some(value),
+                        6 if is_name(name, b"accept") => fields.accept.add(value),
+                        12 if is_name(name, b"content-type") => fields.content_type = Some(value),
+                        14 if is_name(name, b"content-length") => fields.content_length = Some(value),
+                        16 if is_name(name, b"content-encoding") => fields.content_encoding = Some(value),
                         _ => {}
                     }
                     continue;
