@@ -36,7 +36,10 @@ impl Add<Duration> for Instant {
 
     #[inline]
     fn add(self, span: Duration) -> Self {
-        let micros = span.as_secs().saturating_mul(1_000_000).saturating_add(span.subsec_micros().into());
+        let micros = span
+            .as_secs()
+            .saturating_mul(1_000_000)
+            .saturating_add(span.subsec_micros().into());
         Self {
             micros: self.micros.saturating_add(micros),
         }

@@ -141,5 +141,10 @@ pub(crate) fn decimal(digits: &[u8]) -> Option<u64> {
 #[inline(always)]
 pub(crate) fn is_name<const N: usize>(name: &[u8], known: &[u8; N]) -> bool {
     // Of the bytes that a name may have, only capitals change into letters or a hyphen.
-    name.len() == N && name.iter().zip(known).fold(0, |any, (byte, known)| any | (byte | 0x20) ^ known) == 0
+    name.len() == N
+        && name
+            .iter()
+            .zip(known)
+            .fold(0, |any, (byte, known)| any | (byte | 0x20) ^ known)
+            == 0
 }

@@ -39,7 +39,9 @@ pub(crate) fn member<'a>(object: &'a str, key: &str) -> Option<&'a str> {
 /// Whether a valid raw JSON value is the string `text`, which needs no escapes.
 #[inline]
 pub(crate) fn is_string(raw: &str, text: &str) -> bool {
-    let inner = raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    let inner = raw
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'));
     inner == Some(text) || string(raw).is_some_and(|meant| meant == text)
 }
 

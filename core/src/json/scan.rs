@@ -38,9 +38,9 @@ impl<'a> Scanner<'a> {
     #[inline]
     pub(crate) fn peek(&mut self) -> Option<u8> {
         loop {
- match self.byte() {
- Some(byte @ b'!'..) => return Some(byte),
- Some(b' ' | b'\t' | b'\r' | b'\n') => self.at += 1,
+            match self.byte() {
+                Some(byte @ b'!'..) => return Some(byte),
+                Some(b' ' | b'\t' | b'\r' | b'\n') => self.at += 1,
                 other => return other,
             }
         }
@@ -224,8 +224,8 @@ impl<'a> Scanner<'a> {
 
     #[inline]
     fn eat(&mut self, byte: u8) -> bool {
- self.eat_exactly(byte) || (self.peek() == Some(byte) && self.eat_exactly(byte))
-}
+        self.eat_exactly(byte) || (self.peek() == Some(byte) && self.eat_exactly(byte))
+    }
 
     #[inline]
     fn eat_exactly(&mut self, byte: u8) -> bool {

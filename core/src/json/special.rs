@@ -26,7 +26,11 @@ fn longer(bytes: &[u8]) -> usize {
         }
         rest = &rest[LANE..];
         if passed == BLOCK {
-            let plain = rest.as_chunks().0.iter().take_while(|block| is_plain(block));
+            let plain = rest
+                .as_chunks()
+                .0
+                .iter()
+                .take_while(|block| is_plain(block));
             rest = &rest[plain.count() * BLOCK..];
         }
     }
@@ -50,7 +54,10 @@ fn first_special(lane: &[u8; LANE]) -> usize {
 
 #[inline(always)]
 fn is_plain(block: &[u8; BLOCK]) -> bool {
-    block.iter().fold(0, |any, &byte| any | u8::from(is_special(byte))) == 0
+    block
+        .iter()
+        .fold(0, |any, &byte| any | u8::from(is_special(byte)))
+        == 0
 }
 
 fn by_bytes(bytes: &[u8]) -> usize {

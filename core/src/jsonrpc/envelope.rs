@@ -61,7 +61,11 @@ impl Envelope {
                 "it repeats one of the keys jsonrpc, id, method, params, result and error",
             );
         }
-        if !self.version.get(text).is_some_and(|version| json::is_string(version, "2.0")) {
+        if !self
+            .version
+            .get(text)
+            .is_some_and(|version| json::is_string(version, "2.0"))
+        {
             return refuse(r#"it must be an object with "jsonrpc": "2.0""#);
         }
         let Some(method) = self.method.get(text) else {

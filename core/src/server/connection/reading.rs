@@ -38,7 +38,12 @@ impl Connection {
                 return true;
             }
         };
-        if !framing.is_http10 && !head.headers().raw().any(|(name, _)| http::is_name(name, b"host")) {
+        if !framing.is_http10
+            && !head
+                .headers()
+                .raw()
+                .any(|(name, _)| http::is_name(name, b"host"))
+        {
             self.refuse_and_close(
                 now,
                 http1::Error::Malformed("HTTP/1.1 needs a Host header").into(),

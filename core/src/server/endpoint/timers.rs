@@ -20,8 +20,17 @@ impl Endpoint {
         let limits = self.gate.limits();
         let mut due = sooner(self.ledger.retention.deadline(), self.next_shutdown_step());
         due = sooner(due, self.timers.first().map(|(deadline, _)| *deadline));
-        due = sooner(due, self.idle_since().map(|since| since + limits.session_timeout));
-        sooner(due, self.cut_streams.first().map(|(cut_at, _)| *cut_at + limits.replay_timeout))
+        due = sooner(
+            due,
+            self.idle_since()
+                .map(|since| since + limits.session_timeout),
+        );
+        sooner(
+            due,
+            self.cut_streams
+                .first()
+                .map(|(cut_at, _)| *cut_at + limits.replay_timeout),
+        )
     }
 
     /// Does all that is due at `now`. It is cheap when nothing is, so a frame loop may just call it.

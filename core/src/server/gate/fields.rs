@@ -89,13 +89,19 @@ impl<'a> Fields<'a> {
                 10 if is_name(name, b"mcp-method") => (&mut mcp.method, "Mcp-Method"),
                 13 if is_name(name, b"last-event-id") => (&mut mcp.last_event_id, "Last-Event-ID"),
                 14 if is_name(name, b"mcp-session-id") => (&mut mcp.session, "Mcp-Session-Id"),
-                20 if is_name(name, b"mcp-protocol-version") => (&mut mcp.version, "MCP-Protocol-Version"),
+                20 if is_name(name, b"mcp-protocol-version") => {
+                    (&mut mcp.version, "MCP-Protocol-Version")
+                }
                 length => {
                     match length {
                         6 if is_name(name, b"accept") => fields.accept.add(value),
                         12 if is_name(name, b"content-type") => fields.content_type = Some(value),
-                        14 if is_name(name, b"content-length") => fields.content_length = Some(value),
-                        16 if is_name(name, b"content-encoding") => fields.content_encoding = Some(value),
+                        14 if is_name(name, b"content-length") => {
+                            fields.content_length = Some(value)
+                        }
+                        16 if is_name(name, b"content-encoding") => {
+                            fields.content_encoding = Some(value)
+                        }
                         _ => {}
                     }
                     continue;
