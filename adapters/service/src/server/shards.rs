@@ -79,7 +79,7 @@ impl Shards {
 
     /// The shard that a request goes to.
     #[inline]
-    pub(super) fn choose(&self, request: &Request) -> usize {
+    pub(super) fn choose(&self, now: Instant, request: &Request) -> usize {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
         static SESSIONS: AtomicUsize = AtomicUsize::new(0);
         thread_local! {
@@ -91,14 +91,12 @@ impl Shards {
             None if self.gate.has_room_for_a_session() => {
                 SESSIONS.fetch_add(1, Relaxed) % self.len()
             }
-            None => {
-                let idle_since =
-                    self.inspect(|endpoint| endpoint.idle_since().unwrap_or(clock::never()));
-                idle_since
-                    .enumerate()
-                    .min_by_key(|(_, since)| *since)
-                    .map_or(0, |(shard, _)| shard)
-            }
+            None => (self.shards.iter().enumerate())
+                .filter_map(|(index, shard)| {
+                    Some((shard.0.lock().endpoint.evictable_since(now)?, index))
+                })
+                .min()
+                .map_or(0, |(_, index)| index),
         }
     }
 

@@ -106,7 +106,7 @@ impl Worker {
 
     #[inline]
     pub(super) fn submit(&self, now: Instant, request: Request) -> ExchangeId {
-        let shard = self.0.server.0.shards.choose(&request);
+        let shard = self.0.server.0.shards.choose(now, &request);
         self.on_shard(now, shard, |state| {
             state.endpoint.handle_request(now, request)
         })

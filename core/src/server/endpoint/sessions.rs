@@ -39,11 +39,17 @@ pub(super) struct Session {
 }
 
 impl Endpoint {
-    /// When the session that has been idle the longest was last active, or a little earlier.
+    /// When the session that would make room for a new one was last active, if any would.
     ///
     /// With all [`max_sessions`](crate::server::Limits::max_sessions) in use, a host with shards
     /// gives `initialize` to the one for which this is earliest.
-    pub fn idle_since(&self) -> Option<Instant> {
+    pub fn evictable_since(&mut self, now: Instant) -> Option<Instant> {
+        self.longest_idle(now, self.gate.limits().evict_after)
+            .map(|(since, _)| since)
+    }
+
+    /// When the session that has been idle the longest was last active, or a little earlier.
+    pub(super) fn idle_since(&self) -> Option<Instant> {
         self.idle_sessions.first().map(|(since, _)| *since)
     }
 
@@ -144,6 +150,12 @@ impl Endpoint {
         idle: Duration,
         reason: SessionEnd,
     ) -> bool {
+        self.longest_idle(now, idle)
+            .map(|(_, id)| self.end_session(now, id, reason))
+            .is_some()
+    }
+
+    fn longest_idle(&mut self, now: Instant, idle: Duration) -> Option<(Instant, SessionId)> {
         while let Some(&(queued_at, id)) = self.idle_sessions.first()
             && queued_at + idle <= now
             && let Some(session) = self.sessions.get_mut(&id)
@@ -158,14 +170,13 @@ impl Endpoint {
                 session.active_at = now + Duration::from_micros(1);
             }
             if session.active_at <= queued_at {
-                self.end_session(now, id, reason);
-                return true;
+                return Some((queued_at, id));
             }
             session.queued_at = session.active_at;
             self.idle_sessions.pop_first();
             self.idle_sessions.insert((session.queued_at, id));
         }
-        false
+        None
     }
 
     fn start_session(
