@@ -78,7 +78,8 @@ impl Gate {
             .and_then(|()| access::check_origin(config, fields.origin))
             .map_err(|refusal| self.refuse(refusal, None))?;
         let answer = |response: Response| Err(response.readable_by(origin.as_deref()));
-        if !access::is_same_path(path, &config.path) {
+        let is_about_the_server = path == b"*" && head.method() == Method::Options;
+        if !access::is_same_path(path, &config.path) && !is_about_the_server {
             return answer(self.answer_elsewhere(&head, path, origin.is_some()));
         }
         if head.method() == Method::Options {
@@ -171,8 +172,15 @@ impl Gate {
     #[cold]
     pub(super) fn refuse(&self, Refusal { status, error }: Refusal, id: Option<&str>) -> Response {
         self.0.refusals.fetch_add(1, Relaxed);
+        // A complaint about params may quote them.
         #[cfg(feature = "tracing")]
-        tracing::debug!(status, code = error.code, cause = ?error.message, "refused a request");
+        tracing::debug!(
+            status,
+            code = error.code,
+            cause = (error.code != crate::jsonrpc::Error::INVALID_PARAMS)
+                .then_some(tracing::field::debug(&error.message)),
+            "refused a request"
+        );
         let response = Response::error(status, id, &error);
         match status {
             405 => response.with_header(
