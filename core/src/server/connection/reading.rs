@@ -94,7 +94,7 @@ impl Connection {
         input: &mut &[u8],
     ) -> bool {
         let is_waiting = matches!(&self.state, State::Body(body) if !body.reader.is_done());
-        if input.is_empty() && !self.has_input_ended && is_waiting {
+        if input.is_empty() && !self.has_input_ended && is_waiting && !self.gate.is_closing() {
             return false;
         }
         if let State::Body(body) = mem::replace(&mut self.state, State::Closed) {
@@ -163,13 +163,14 @@ impl Connection {
                     return self.submit(now, backend, input, body.incoming);
                 }
                 Ok(None) if self.has_input_ended => {
-                    break http1::Error::Malformed("the connection ended within a body");
+                    break http1::Error::Malformed("the connection ended within a body").into();
                 }
+                Ok(None) if self.gate.is_closing() => break Refusal::shutting_down(),
                 Ok(None) => return self.state = State::Body(Box::new(body)),
-                Err(error) => break error,
+                Err(error) => break error.into(),
             }
         };
-        self.fail_body(now, body, |incoming| incoming.refuse(fault.into()));
+        self.fail_body(now, body, |incoming| incoming.refuse(fault));
     }
 
     #[inline]
