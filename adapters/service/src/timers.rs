@@ -41,6 +41,7 @@ pub(crate) struct Alarm {
 pub struct Sleep {
     alarm: Alarm,
     deadline: Instant,
+    is_fresh: bool,
 }
 
 impl Timers {
@@ -49,6 +50,7 @@ impl Timers {
         Sleep {
             alarm: self.alarm(),
             deadline: clock::now() + duration,
+            is_fresh: true,
         }
     }
 
@@ -146,7 +148,16 @@ impl Future for Sleep {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let deadline = self.deadline;
-        self.alarm.poll_until(cx, deadline)
+        let is_fresh = std::mem::take(&mut self.is_fresh);
+        // Even the shortest pause gives others a turn, or a loop of them would keep the thread.
+        if self.alarm.poll_until(cx, deadline).is_pending() {
+            Poll::Pending
+        } else if is_fresh {
+            cx.waker().wake_by_ref();
+            Poll::Pending
+        } else {
+            Poll::Ready(())
+        }
     }
 }
 
