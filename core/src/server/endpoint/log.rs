@@ -26,6 +26,8 @@ pub(super) struct Log {
     /// The sequence number of the newest frame. They count from 1.
     newest: u64,
     unsent: usize,
+    /// The cost of its pinned chunks that were sent, until the ticket of its end takes that over.
+    pinned: usize,
 }
 
 struct Resumable {
@@ -56,6 +58,8 @@ pub(super) enum Kind {
 /// What all logs of an endpoint hold together.
 pub(super) struct Ledger {
     pub(super) unsent: usize,
+    /// Sent, and yet not to be evicted. It shares the budget of what is unsent.
+    pub(super) pinned: usize,
     pub(super) max_unsent: usize,
     window: usize,
     pub(super) retention: Retention,
@@ -65,6 +69,7 @@ impl Ledger {
     pub(super) fn new(limits: &Limits, shards: usize) -> Self {
         Self {
             unsent: 0,
+            pinned: 0,
             max_unsent: limits.max_unsent_bytes / shards,
             window: limits.stream_window,
             retention: Retention::new(limits, shards),
@@ -72,7 +77,12 @@ impl Ledger {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.unsent == 0 && self.retention.is_empty()
+        self.held() == 0 && self.retention.is_empty()
+    }
+
+    /// The bytes that no eviction frees.
+    pub(super) fn held(&self) -> usize {
+        self.unsent + self.pinned
     }
 }
 
@@ -108,6 +118,11 @@ impl Log {
 
     pub(super) fn has_unsent(&self) -> bool {
         self.unsent > 0
+    }
+
+    /// Its share of [`Ledger::held`].
+    pub(super) fn held(&self) -> usize {
+        self.unsent + self.pinned
     }
 
     pub(super) fn unsent_frames(&self) -> u64 {
@@ -207,6 +222,7 @@ impl Log {
         let sent = self.chunks.drain(..mem::take(&mut self.sent_chunks));
         sent.filter_map(|chunk| chunk.ticket)
             .for_each(|ticket| ledger.retention.release(ticket));
+        ledger.pinned -= mem::take(&mut self.pinned);
         self.resumable = None;
     }
 
@@ -218,6 +234,7 @@ impl Log {
             .filter_map(|chunk| chunk.ticket.take());
         tickets.for_each(|ticket| ledger.retention.release(ticket));
         ledger.unsent -= mem::take(&mut self.unsent);
+        ledger.pinned -= mem::take(&mut self.pinned);
         self.sent_chunks = 0;
     }
 
@@ -286,17 +303,15 @@ impl Log {
         };
         self.chunks[self.sent_chunks].ticket = match kind {
             Kind::Frames => Some(ledger.retention.keep(Class::Frames, entry(cost))),
-            Kind::Pinned => None,
+            Kind::Pinned => {
+                self.pinned += cost;
+                ledger.pinned += cost;
+                None
+            }
             Kind::End => {
-                let lasting = self
-                    .chunks
-                    .iter()
-                    .filter(|chunk| chunk.kind != Kind::Frames);
-                Some(
-                    ledger
-                        .retention
-                        .keep(Class::Result, entry(lasting.map(Chunk::cost).sum())),
-                )
+                let pinned = mem::take(&mut self.pinned);
+                ledger.pinned -= pinned;
+                Some(ledger.retention.keep(Class::Result, entry(pinned + cost)))
             }
         };
         self.sent_chunks += 1;

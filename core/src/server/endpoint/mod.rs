@@ -161,7 +161,7 @@ impl Endpoint {
             exchanges: self.exchanges.len(),
             streams: self.streams.len(),
             unsent_bytes: self.ledger.unsent,
-            replay_bytes: self.ledger.retention.bytes(),
+            replay_bytes: self.ledger.retention.bytes() + self.ledger.pinned,
             total_calls: self.total_calls,
             total_missed: self.total_missed,
         }

@@ -97,14 +97,15 @@ impl Endpoint {
     /// Whether unsent output is within its budget, once cut streams have made what room they can.
     #[inline]
     pub(super) fn make_room_for_output(&mut self, now: Instant) -> bool {
-        while self.ledger.unsent > self.ledger.max_unsent {
+        while self.ledger.held() > self.ledger.max_unsent {
             let mut cut = self.cut_streams.iter().map(|(_, key)| *key);
-            let Some(oldest) = cut.find(|key| self.streams[*key].has_unsent()) else {
+            let log = |key: &StreamKey| self.streams[*key].log.as_ref();
+            let Some(oldest) = cut.find(|key| log(key).is_some_and(|log| log.held() > 0)) else {
                 return false;
             };
             self.give_up(now, oldest);
         }
-        self.ledger.unsent + self.gate.budgets().stalled.used()
+        self.ledger.held() + self.gate.budgets().stalled.used()
             <= self.gate.limits().max_unsent_bytes
     }
 

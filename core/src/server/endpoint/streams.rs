@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::Endpoint;
 use super::exchanges::State;
-use super::log::{Kind, Log};
+use super::log::{Kind, Ledger, Log};
 use crate::Instant;
 use crate::model::Revision;
 use crate::server::gate::Accept;
@@ -29,7 +29,7 @@ pub(super) struct Stream {
     pub(super) calls: SmallVec<[CallKey; 2]>,
     /// Requests that have been neither answered nor cancelled.
     pub(super) awaited: usize,
-    /// For a batch, the answers that wait for the rest.
+    /// For a batch, the answers that wait for the rest. They count as unsent.
     pub(super) batch: Option<Vec<Vec<u8>>>,
     pub(super) has_blocked_producer: bool,
     /// Its place in `cut_streams`.
@@ -44,6 +44,12 @@ impl Stream {
     /// Whether its client gets an id to resume from before any message.
     pub(super) fn is_primed(&self) -> bool {
         self.session.is_some() && self.revision.has_priming()
+    }
+
+    fn take_batch(&mut self, ledger: &mut Ledger) -> Vec<Vec<u8>> {
+        let answers = self.batch.take().unwrap_or_default();
+        ledger.unsent -= answers.iter().map(Vec::len).sum::<usize>();
+        answers
     }
 }
 
@@ -89,7 +95,7 @@ impl Endpoint {
         if stream.is_primed() {
             log.write_priming(&mut self.exchanges[exchange].preamble);
         }
-        for answer in stream.batch.take().into_iter().flatten() {
+        for answer in stream.take_batch(&mut self.ledger) {
             log.push_alone(&mut self.ledger, Kind::Pinned, Some(&answer));
         }
         stream.log = Some(Box::new(log));
@@ -126,11 +132,12 @@ impl Endpoint {
             (None, Some(answer)) => answer.into_response(accept),
             (None, None) => respond_with_all(accept, &[]),
             (Some(answers), answer) => {
+                self.ledger.unsent += answer.as_ref().map_or(0, |answer| answer.json.len());
                 answers.extend(answer.map(|answer| answer.json));
                 if !is_last {
                     return;
                 }
-                respond_with_all(accept, answers)
+                respond_with_all(accept, &stream.take_batch(&mut self.ledger))
             }
         };
         if let Some(exchange) = self.streams.remove(key).and_then(|stream| stream.exchange) {
@@ -178,6 +185,7 @@ impl Endpoint {
         let Some(mut stream) = self.streams.remove(key) else {
             return;
         };
+        stream.take_batch(&mut self.ledger);
         if let Some(log) = &mut stream.log {
             log.forget(&mut self.ledger);
         }
@@ -211,7 +219,7 @@ impl Endpoint {
     }
 
     #[inline]
-    fn write_to(&mut self, key: StreamKey, write: impl FnOnce(&mut Log, &mut super::Ledger)) {
+    fn write_to(&mut self, key: StreamKey, write: impl FnOnce(&mut Log, &mut Ledger)) {
         if self.streams[key].log.is_none() {
             self.open_stream(key);
         }
