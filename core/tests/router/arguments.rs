@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::peer::{Peer, error, failure, text};
 
 /// A server whose tool `t` answers with the arguments that it decoded.
-fn mirror<A: DeserializeOwned + Serialize + JsonSchema>(
+pub(crate) fn mirror<A: DeserializeOwned + Serialize + JsonSchema>(
     tool: Tool,
     revision: Revision,
 ) -> Result<Peer, RegisterError> {
@@ -22,7 +22,8 @@ fn mirror<A: DeserializeOwned + Serialize + JsonSchema>(
     Ok(Peer::new(router, revision))
 }
 
-fn derived<A: DeserializeOwned + Serialize + JsonSchema>() -> Result<Peer, RegisterError> {
+pub(crate) fn derived<A: DeserializeOwned + Serialize + JsonSchema>() -> Result<Peer, RegisterError>
+{
     mirror::<A>(Tool::new("t", "Mirrors"), Revision::LATEST)
 }
 
@@ -142,6 +143,59 @@ fn structure_that_only_serde_would_accept_is_refused() {
         "pair": [1, { "x": 2 }], "by_id": { "7": "a" }, "any": [[{}]], "child": { "child": null },
     });
     assert!(text(&peer.call("t", good)).contains(r#""by_id":{"7":"a"}"#));
+}
+
+#[test]
+fn a_variant_is_held_to_its_own_structure() {
+    #[derive(Deserialize, Serialize, JsonSchema)]
+    #[serde(tag = "kind")]
+    enum Step {
+        Move { to: Point, then: Option<Box<Step>> },
+        Send { to: Vec<u8> },
+        Stop,
+    }
+    #[derive(Deserialize, Serialize, JsonSchema)]
+    struct Flattened {
+        from: Option<Point>,
+        #[serde(flatten)]
+        step: Step,
+    }
+    #[derive(Deserialize, Serialize, JsonSchema)]
+    struct Wrapped {
+        step: Step,
+    }
+    let nested = json!({ "kind": "Move", "to": { "x": 1 }, "then": { "kind": "Move", "to": [1] } });
+    for mut peer in [derived::<Step>().unwrap(), derived::<Flattened>().unwrap()] {
+        assert!(failure(&peer.call("t", json!({ "kind": "Move", "to": [1] }))).contains("`to`"));
+        assert!(failure(&peer.call("t", nested.clone())).contains("`then.to`"));
+        text(&peer.call("t", json!({ "kind": "Move", "to": { "x": 1 } })));
+        text(&peer.call("t", json!({ "kind": "Send", "to": [1] })));
+        text(&peer.call("t", json!({ "kind": "Stop", "to": null })));
+    }
+    let response = derived::<Flattened>()
+        .unwrap()
+        .call("t", json!({ "kind": "Stop", "from": [1] }));
+    assert!(failure(&response).contains("`from`"));
+    let response = derived::<Wrapped>()
+        .unwrap()
+        .call("t", json!({ "step": nested }));
+    assert!(failure(&response).contains("`step.then.to`"));
+}
+
+#[test]
+fn a_format_is_an_annotation() {
+    #[derive(Deserialize, Serialize, JsonSchema)]
+    struct Contact {
+        #[schemars(email)]
+        email: String,
+    }
+    let mut peer = derived::<Contact>().unwrap();
+    text(&peer.call("t", json!({ "email": "none" })));
+    let listed = peer.request("tools/list", json!({}));
+    assert_eq!(
+        listed["result"]["tools"][0]["inputSchema"]["properties"]["email"]["format"],
+        "email"
+    );
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 #![cfg(feature = "router")]
 
+mod aliases;
 mod arguments;
 mod asking;
 mod forms;

@@ -10,7 +10,9 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Enforcer, at_field, of_input};
+use super::alias::refuse_aliases;
+use super::{Enforcer, Shape, at_field, of_input};
+use crate::model::header_params::HeaderParams;
 use crate::model::schema::{safe_integer, subschemas, types};
 use crate::model::{JsonObject, PromptArgument};
 
@@ -19,6 +21,8 @@ pub(in crate::router) struct Input {
     schema: Value,
     /// `None` where decoding enforces everything.
     enforcer: Option<Enforcer>,
+    /// The type's own shape, where an alias would let a value slip past a check.
+    guard: Option<Shape>,
     /// The type is `()` or a unit struct, which serde decodes from `null`.
     is_unit: bool,
 }
@@ -30,6 +34,7 @@ impl Input {
     ) -> Result<Self, String> {
         let derived = of_input::<A>();
         let is_unit = derived["type"] == "null";
+        let shape = Shape::new(&derived);
         let (schema, enforcer) = match written {
             Some(schema) if schema["type"] != "object" => {
                 return Err(r#"its input schema must have "type": "object""#.into());
@@ -45,7 +50,10 @@ impl Input {
             }
         };
         let enforcer = enforcer.map_err(|problem| format!("its input schema {problem}"))?;
+        let checks_values = matches!(enforcer, Enforcer::Validator(_))
+            || HeaderParams::compile(&schema) != Ok(HeaderParams::default());
         let mut input = Self {
+            guard: checks_values.then_some(shape),
             schema,
             enforcer: Some(enforcer),
             is_unit,
@@ -97,9 +105,13 @@ impl Input {
             enforcer.check(json)?;
         }
         let json = if self.is_unit { "null" } else { json };
-        serde_json::from_str(json).or_else(|_| {
+        let arguments = serde_json::from_str(json).or_else(|_| {
             decode_value(serde_json::from_str(json).map_err(|error| error.to_string())?)
-        })
+        })?;
+        if let Some(shape) = &self.guard {
+            refuse_aliases::<A>(shape, json)?;
+        }
+        Ok(arguments)
     }
 
     /// Decodes values that arrive as strings whatever their field's type. An empty one stands for
@@ -145,7 +157,7 @@ pub(in crate::router) fn decode_value<A: DeserializeOwned>(mut value: Value) -> 
         .map_err(|error| at_field(&error.path().to_string(), error.inner()))
 }
 
-fn normalize_integers(value: &mut Value) {
+pub(super) fn normalize_integers(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(normalize_integers),
         Value::Object(members) => members.values_mut().for_each(normalize_integers),

@@ -3,7 +3,10 @@
 //! Three checks share the work. Decoding into the type covers most of a derived schema. A
 //! [`Shape`] covers the structure where serde is more lenient than the schema. Value constraints
 //! and hand-written schemas take a full validator, which the `validation` feature brings.
+//! `format` is an annotation in JSON Schema 2020-12, so only a field's type can enforce it.
 
+mod alias;
+mod graph;
 mod input;
 mod keywords;
 mod shape;
@@ -71,7 +74,7 @@ impl Enforcer {
     /// The error names the field. `json` must be valid.
     pub(super) fn check(&self, json: &str) -> Result<(), String> {
         match self {
-            Self::Shape(shape) => shape.check(json),
+            Self::Shape(shape) => shape.check(json).map(drop),
             Self::Validator(validator) => validator.check(json),
         }
     }

@@ -1,0 +1,228 @@
+//! Compiles a derived schema into the nodes of a [`Shape`](super::Shape).
+
+use alloc::{
+    collections::{BTreeMap, BTreeSet},
+    string::String,
+    vec,
+    vec::Vec,
+};
+use core::{mem, ptr};
+
+use percent_encoding::percent_decode_str;
+use schemars::Schema;
+use schemars::transform::{RecursiveTransform, Transform};
+use serde_json::{Value, json};
+
+use crate::model::schema::types;
+
+/// An index among the nodes, which form a graph since a schema can be recursive. `None` admits
+/// anything.
+pub(super) type NodeId = Option<usize>;
+
+/// What one place in a value may hold.
+#[derive(Default)]
+pub(super) struct Node {
+    pub(super) types: BTreeSet<&'static str>,
+    /// At most 64, one for each bit of a mask.
+    pub(super) required: Vec<String>,
+    pub(super) properties: BTreeMap<String, NodeId>,
+    pub(super) other_properties: NodeId,
+    pub(super) prefix_items: Vec<NodeId>,
+    pub(super) other_items: NodeId,
+    /// For a tagged enum, the name of the tag and the node for each of its values.
+    pub(super) variants: Option<(String, BTreeMap<String, NodeId>)>,
+}
+
+impl Node {
+    pub(super) fn property(&self, name: &str) -> NodeId {
+        *self.properties.get(name).unwrap_or(&self.other_properties)
+    }
+
+    pub(super) fn item(&self, index: usize) -> NodeId {
+        *self.prefix_items.get(index).unwrap_or(&self.other_items)
+    }
+
+    /// Whether this is a struct that has no field of that name.
+    pub(super) fn lacks(&self, name: &str) -> bool {
+        !self.properties.is_empty() && !self.properties.contains_key(name)
+    }
+}
+
+/// Gives the nodes and the root.
+pub(super) fn compile(schema: &Value) -> (Vec<Node>, NodeId) {
+    let mut schema = Schema::try_from(schema.clone()).unwrap_or_default();
+    RecursiveTransform(move_fields_into_variants).transform(&mut schema);
+    let mut builder = Builder {
+        root: schema.as_value(),
+        nodes: Vec::new(),
+        known: BTreeMap::new(),
+    };
+    let root = builder.node(vec![builder.root]);
+    (builder.nodes, root)
+}
+
+/// Rewrites a struct with a flattened enum as an enum whose variants each have all the fields.
+fn move_fields_into_variants(schema: &mut Schema) {
+    let Some(outer) = schema.as_object_mut() else {
+        return;
+    };
+    let union = ["oneOf", "anyOf"]
+        .into_iter()
+        .find(|keyword| outer.contains_key(*keyword));
+    let Some(union) = union.filter(|_| outer.get("type").is_some_and(|name| name == "object"))
+    else {
+        return;
+    };
+    let mut outer = Value::Object(mem::take(outer));
+    let mut variants = outer[union].take();
+    let objects = variants.as_array_mut().into_iter().flatten();
+    for variant in objects.filter(|variant| variant.is_object()) {
+        variant["type"] = "object".into();
+        for (name, field) in outer["properties"].as_object().into_iter().flatten() {
+            variant["properties"][name] = field.clone();
+        }
+        let required = [&outer["required"], &variant["required"]]
+            .into_iter()
+            .filter_map(Value::as_array);
+        let required: BTreeSet<_> = required.flatten().filter_map(Value::as_str).collect();
+        variant["required"] = json!(required);
+    }
+    schema.insert(union.into(), variants);
+    if let Some(definitions) = outer.get_mut("$defs") {
+        schema.insert("$defs".into(), definitions.take());
+    }
+}
+
+struct Builder<'a> {
+    root: &'a Value,
+    nodes: Vec<Node>,
+    /// The node for each set of alternatives, which are told apart by address.
+    known: BTreeMap<BTreeSet<*const Value>, usize>,
+}
+
+impl<'a> Builder<'a> {
+    /// The node that admits what any of `schemas` admits.
+    fn node(&mut self, schemas: Vec<&'a Value>) -> NodeId {
+        let alternatives = self.alternatives(schemas)?;
+        let key: BTreeSet<_> = alternatives
+            .iter()
+            .map(|schema| ptr::from_ref(*schema))
+            .collect();
+        if let Some(id) = self.known.get(&key) {
+            return Some(*id);
+        }
+        let id = self.nodes.len();
+        self.known.insert(key, id);
+        self.nodes.push(Node::default());
+
+        let of_type = |name| -> Vec<&'a Value> {
+            alternatives
+                .iter()
+                .copied()
+                .filter(|schema| types(schema).any(|known| known == name))
+                .collect()
+        };
+        let mut node = Node::default();
+        for name in [
+            "array", "boolean", "integer", "null", "number", "object", "string",
+        ] {
+            if !of_type(name).is_empty() {
+                node.types
+                    .insert(if name == "integer" { "number" } else { name });
+            }
+        }
+        self.add_properties(&mut node, &of_type("object"));
+        node.variants = self.variants(&of_type("object"));
+        self.add_items(&mut node, &of_type("array"));
+        self.nodes[id] = node;
+        Some(id)
+    }
+
+    fn add_properties(&mut self, node: &mut Node, objects: &[&'a Value]) {
+        let required = |schema: &'a Value| schema["required"].as_array().into_iter().flatten();
+        let by_all = |name: &&Value| {
+            objects
+                .iter()
+                .all(|schema| required(schema).any(|other| other == *name))
+        };
+        let names = objects
+            .iter()
+            .take(1)
+            .flat_map(|schema| required(schema))
+            .filter(by_all);
+        node.required = names
+            .filter_map(Value::as_str)
+            .take(64)
+            .map(String::from)
+            .collect();
+
+        let other = |schema: &'a Value| match schema.get("patternProperties") {
+            Some(_) => &Value::Null,
+            None => &schema["additionalProperties"],
+        };
+        for (name, _) in objects
+            .iter()
+            .filter_map(|schema| schema["properties"].as_object())
+            .flatten()
+        {
+            let schemas = objects
+                .iter()
+                .map(|schema| schema["properties"].get(name).unwrap_or(other(schema)));
+            node.properties
+                .insert(name.clone(), self.node(schemas.collect()));
+        }
+        node.other_properties = self.node(objects.iter().map(|schema| other(schema)).collect());
+    }
+
+    /// A tag is a property for which each of several objects has a constant string.
+    fn variants(&mut self, objects: &[&'a Value]) -> Option<(String, BTreeMap<String, NodeId>)> {
+        let [first, _, ..] = objects else { return None };
+        let (tag, by_value) = first["properties"].as_object()?.keys().find_map(|tag| {
+            let by_value: BTreeMap<_, _> = objects
+                .iter()
+                .filter_map(|object| Some((object["properties"][tag]["const"].as_str()?, *object)))
+                .collect();
+            (by_value.len() == objects.len()).then_some((tag, by_value))
+        })?;
+        let nodes = by_value
+            .into_iter()
+            .map(|(value, object)| (value.into(), self.node(vec![object])));
+        Some((tag.clone(), nodes.collect()))
+    }
+
+    fn add_items(&mut self, node: &mut Node, arrays: &[&'a Value]) {
+        let prefixes = arrays
+            .iter()
+            .filter_map(|schema| schema["prefixItems"].as_array());
+        for index in 0..prefixes.map(Vec::len).max().unwrap_or(0) {
+            let schemas = arrays
+                .iter()
+                .map(|schema| schema["prefixItems"].get(index).unwrap_or(&schema["items"]));
+            node.prefix_items.push(self.node(schemas.collect()));
+        }
+        node.other_items = self.node(arrays.iter().map(|schema| &schema["items"]).collect());
+    }
+
+    /// Follows references and unions down to schemas with a `type`. `None` if one of them admits
+    /// anything, or if nothing is admitted, which decoding explains better.
+    fn alternatives(&self, mut open: Vec<&'a Value>) -> Option<Vec<&'a Value>> {
+        let mut seen = BTreeSet::new();
+        let mut typed = Vec::new();
+        while let Some(schema) = open.pop() {
+            if *schema == false || !seen.insert(ptr::from_ref(schema)) {
+                continue;
+            }
+            if schema.get("type").is_some() {
+                typed.push(schema);
+            } else if let Some(reference) = schema["$ref"].as_str() {
+                let pointer = percent_decode_str(reference.strip_prefix('#')?)
+                    .decode_utf8()
+                    .ok()?;
+                open.push(self.root.pointer(&pointer)?);
+            } else {
+                open.extend(schema["anyOf"].as_array().or(schema["oneOf"].as_array())?);
+            }
+        }
+        (!typed.is_empty()).then_some(typed)
+    }
+}
