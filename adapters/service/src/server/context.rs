@@ -83,6 +83,11 @@ impl Context {
         self.with_journal(|journal| journal.can_ask(question))
     }
 
+    /// Sets how often this call may go back to the client with questions. The default is 32.
+    pub fn set_max_rounds(&self, rounds: u32) {
+        self.with_journal(|journal| journal.set_max_rounds(rounds));
+    }
+
     /// Computes a value in the first run that gets here, and gives the same value in later ones.
     ///
     /// This is no guard for effects: a stateless client can repeat a round or start over.
@@ -210,9 +215,8 @@ impl Context {
         self.server().on_shard(self.id().shard(), operation)
     }
 
-    fn remember<T: Serialize>(&self, key: &str, value: T) -> Result<T> {
-        self.with_journal(|journal| journal.remember(key, &value))
-            .map(|()| value)
+    fn remember<T: Serialize + DeserializeOwned>(&self, key: &str, value: T) -> Result<T> {
+        self.with_journal(|journal| journal.once(key, || value))
     }
 
     fn with_journal<R>(&self, operation: impl FnOnce(&mut Journal) -> R) -> R {
