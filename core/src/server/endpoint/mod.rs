@@ -72,6 +72,7 @@ pub struct Endpoint {
     ledger: Ledger,
     /// The call that waits for each unanswered request to a client.
     questions: BTreeMap<u64, CallKey>,
+    /// Its lowest byte is the shard, so that no two questions of a server have the same id.
     next_question: u64,
 
     timers: BTreeSet<(Instant, Timer)>,
@@ -121,7 +122,7 @@ impl Endpoint {
             listeners: Listeners::default(),
             ledger: Ledger::new(gate.limits(), count),
             questions: BTreeMap::new(),
-            next_question: 0,
+            next_question: index as u64,
             timers: BTreeSet::new(),
             idle_sessions: BTreeSet::new(),
             cut_streams: BTreeSet::new(),

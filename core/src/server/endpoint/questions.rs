@@ -145,7 +145,7 @@ impl Endpoint {
 
     fn send_question(&mut self, key: CallKey, stream: StreamKey, request: &InputRequest) -> u64 {
         let number = self.next_question;
-        self.next_question += 1;
+        self.next_question += 256;
         self.questions.insert(number, key);
 
         let id = format!(
