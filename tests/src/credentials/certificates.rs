@@ -28,8 +28,12 @@ impl Certificates {
         params
             .distinguished_name
             .push(DnType::CommonName, "Test root");
-        let root = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
-        let key = KeyPair::generate().unwrap();
+        let root = CertifiedIssuer::self_signed(
+            params,
+            KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap(),
+        )
+        .unwrap();
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
         let params = CertificateParams::new(["localhost".into(), "127.0.0.1".into()]).unwrap();
 
         let mut roots = rustls::RootCertStore::empty();

@@ -100,7 +100,7 @@ impl Drop for Issuer {
 impl SigningKey {
     /// Makes one, whose tokens name it if it has an id.
     pub fn generate(id: Option<&str>) -> Self {
-        let pair = rcgen::KeyPair::generate().unwrap();
+        let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
         Self {
             id: id.map(Into::into),
             key: EncodingKey::from_ec_der(pair.serialized_der()),
