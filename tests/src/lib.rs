@@ -4,3 +4,7 @@ pub mod credentials;
 pub mod fixture;
 pub mod runtime;
 pub mod wire;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/server.md")]
+struct ServerGuide;

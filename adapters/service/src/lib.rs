@@ -10,6 +10,8 @@ mod clock;
 mod listen;
 mod scratch;
 mod server;
+#[cfg(feature = "client")]
+pub mod testing;
 mod timers;
 #[cfg(feature = "tls")]
 pub mod tls;
@@ -28,6 +30,8 @@ pub mod api {
     pub use crate::auth;
     pub use crate::listen::Listen;
     pub use crate::server::{Cancelled, Context, Handler, Sending, Server, blocking};
+    #[cfg(feature = "client")]
+    pub use crate::testing;
     pub use crate::timers::Sleep;
     #[cfg(feature = "tls")]
     pub use crate::tls;

@@ -56,6 +56,11 @@ impl Config {
         self
     }
 
+    /// What [`capabilities`](Self::capabilities) was given.
+    pub fn declared_capabilities(&self) -> &ServerCapabilities {
+        &self.capabilities
+    }
+
     /// Serves at `path` rather than `/mcp`. Slashes at its ends make no difference.
     #[must_use]
     pub fn path(mut self, path: &str) -> Self {

@@ -76,10 +76,12 @@ impl Server {
     ///
     /// If the system has no random source.
     pub fn with_config(config: Config) -> Self {
+        let mut router = Router::new();
+        router.advertise(config.declared_capabilities());
         Self(Arc::new(Shared {
             shards: Shards::new(config),
             admission: Admission::default(),
-            router: RwLock::default(),
+            router: RwLock::new(router),
             hooks: RwLock::default(),
         }))
     }
