@@ -2,6 +2,7 @@
 
 use alloc::format;
 use alloc::vec::Vec;
+use core::mem;
 
 use super::Endpoint;
 use super::log::Kind;
@@ -203,7 +204,14 @@ impl Endpoint {
         else {
             return;
         };
+        // The stream that was preferred to this one may have been dead all along.
+        if mem::take(&mut self.streams[key].was_passed_over) {
+            self.listeners.mark_sent_again(listener);
+        }
         let changes = self.listeners.take_changes(listener);
+        for &other in &self.listeners[listener].streams {
+            self.streams[other].was_passed_over |= other != key && !changes.is_empty();
+        }
         let (id, Some(log)) = (
             self.listeners[listener].subscription_id.as_deref(),
             &mut self.streams[key].log,

@@ -26,6 +26,8 @@ pub(super) struct Stream {
     pub(super) log: Option<Box<Log>>,
     /// Present if it carries changes rather than answers.
     pub(super) listener: Option<ListenerKey>,
+    /// Whether changes have gone on another of its listener's streams since it last carried any.
+    pub(super) was_passed_over: bool,
     pub(super) calls: SmallVec<[CallKey; 2]>,
     /// Requests that have been neither answered nor cancelled.
     pub(super) awaited: usize,
@@ -69,6 +71,7 @@ impl Endpoint {
             exchange: Some(exchange),
             log: None,
             listener: None,
+            was_passed_over: false,
             calls: SmallVec::new(),
             awaited: 0,
             batch: None,
