@@ -40,6 +40,6 @@ pub mod api {
 /// What an adapter needs to run a server.
 pub mod driver {
     pub use crate::listen::all_cores;
-    pub use crate::server::{Exchange, Task, Worker};
+    pub use crate::server::{Exchange, Link, Task, Worker};
     pub use crate::timers::{Timer, Timers};
 }

@@ -1,8 +1,12 @@
+use alloc::boxed::Box;
+
 use bytes::Bytes;
 
+use super::replica::Command;
 use super::{Call, CallId, ExchangeId, Response, SessionId};
 
-/// What an [`Endpoint`](super::Endpoint) asks of its host. Only `Dispatch` must be acted on.
+/// What an [`Endpoint`](super::Endpoint) asks of its host. Only `Dispatch` must be acted on,
+/// and on a replica `Store`.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Action {
@@ -15,13 +19,15 @@ pub enum Action {
     /// An exchange for which [`poll_transmit`](super::Endpoint::poll_transmit) had nothing now has
     /// something.
     PollTransmit(ExchangeId),
-    /// A client has opened a session.
+    /// A client has opened a session, or has brought one to this replica.
     StartSession(SessionId),
-    /// A session is over. Drop whatever was kept for it.
+    /// A session is over, here at least. Drop whatever was kept for it.
     ExpireSession(SessionId, SessionEnd),
     /// This many messages will never reach a session's client, because it came back for them too
     /// late or not at all. If it does come back, it is told so too.
     ReportGap(SessionId, u64),
+    /// Have the store that [replicas](super::replica) share do this, after all earlier commands.
+    Store(Box<Command>),
 }
 
 /// Why a session ended.
@@ -32,9 +38,9 @@ pub enum SessionEnd {
     Deleted,
     /// It was idle for [`session_timeout`](super::Limits::session_timeout).
     TimedOut,
-    /// It made room for a new one.
+    /// It made room for a new one. On a replica only the copy has gone, and the session lives on.
     Evicted,
-    /// The server shut down.
+    /// The server shut down. On a replica the session lives on.
     Shutdown,
 }
 

@@ -1,8 +1,17 @@
+use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
+use alloc::vec::Vec;
 use core::fmt;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use serde_json::value::RawValue;
 use slotmap::{Key, KeyData};
+
+/// How much of an event id may be spent on the ids of its stream's requests, before encoding.
+const MAX_PURPOSE_BYTES: usize = 512;
+const GET_PURPOSE: &str = "get";
 
 slotmap::new_key_type! {
     pub(super) struct ExchangeKey;
@@ -78,16 +87,34 @@ impl fmt::Debug for SessionId {
 
 /// Tells one run of a server from every other, so that an id from elsewhere is never mistaken for
 /// one of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub(super) struct NodeId(pub(super) u64);
 
+impl NodeId {
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        hex(text.as_bytes()).map(Self)
+    }
+}
+
+impl fmt::Display for NodeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:x}", self.0)
+    }
+}
+
 /// The id of an SSE event: `node-shard-stream-sequence`. The priming event has sequence 0.
-#[derive(Clone, Copy, Debug)]
+///
+/// A replica writes `node.purpose` for `node`, so that another can end the stream properly if this
+/// one dies. The purpose is `get`, or base64 of a JSON array of the ids of the stream's requests.
+#[derive(Clone, Debug)]
 pub(super) struct EventId {
     pub(super) node: NodeId,
     pub(super) shard: u8,
     pub(super) stream: StreamKey,
     pub(super) sequence: u64,
+    pub(super) purpose: Option<Box<str>>,
 }
 
 impl EventId {
@@ -96,12 +123,47 @@ impl EventId {
         format!("{:x}-{shard}-{:x}-", node.0, stream.data().as_ffi())
     }
 
+    /// The same on a replica, for a stream that answers `requests` or else is a GET stream.
+    pub(super) fn replica_prefix(
+        node: NodeId,
+        shard: u8,
+        stream: StreamKey,
+        requests: Option<&[&str]>,
+    ) -> String {
+        let purpose = match requests.map(|ids| format!("[{}]", ids.join(","))) {
+            None => GET_PURPOSE.into(),
+            Some(ids) if ids.len() <= MAX_PURPOSE_BYTES => STANDARD_NO_PAD.encode(ids),
+            Some(_) => String::new(),
+        };
+        format!("{node}.{purpose}-{shard}-{:x}-", stream.data().as_ffi())
+    }
+
+    pub(super) fn is_of_get_stream(&self) -> bool {
+        self.purpose.as_deref() == Some(GET_PURPOSE)
+    }
+
+    /// The raw ids of the requests that the stream answers, as far as this says.
+    pub(super) fn requests(&self) -> Vec<String> {
+        let decode = |purpose: &str| {
+            let json = STANDARD_NO_PAD.decode(purpose).ok();
+            let json = json.filter(|json| json.len() <= MAX_PURPOSE_BYTES)?;
+            let ids: Vec<&RawValue> = serde_json::from_slice(&json).ok()?;
+            Some(ids.iter().map(|id| id.get().into()).collect())
+        };
+        self.purpose.as_deref().and_then(decode).unwrap_or_default()
+    }
+
     pub(super) fn parse(text: &[u8]) -> Option<Self> {
         let (node, rest) = str::from_utf8(text).ok()?.split_once('-')?;
+        let (node, purpose) = match node.split_once('.') {
+            Some((node, purpose)) => (node, Some(purpose.into())),
+            None => (node, None),
+        };
         let (shard, rest) = rest.split_once('-')?;
         let (stream, sequence) = rest.split_once('-')?;
         Some(Self {
-            node: NodeId(hex(node.as_bytes())?),
+            node: NodeId::parse(node)?,
+            purpose,
             shard: shard.parse().ok()?,
             stream: KeyData::from_ffi(hex(stream.as_bytes())?).into(),
             sequence: sequence.parse().ok()?,
@@ -126,7 +188,7 @@ impl QuestionId {
     pub(super) fn parse(text: &str) -> Option<Self> {
         let (node, number) = text.split_once('-')?;
         Some(Self {
-            node: NodeId(hex(node.as_bytes())?),
+            node: NodeId::parse(node)?,
             number: number.parse().ok()?,
         })
     }

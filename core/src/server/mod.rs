@@ -46,6 +46,7 @@ mod limits;
 mod message;
 mod notification;
 mod principal;
+pub mod replica;
 mod reply;
 mod response;
 mod seal;

@@ -5,6 +5,7 @@ mod connection;
 mod context;
 mod exchange;
 mod handler;
+mod link;
 mod register;
 mod run;
 mod sending;
@@ -18,15 +19,16 @@ use std::sync::Arc;
 use mcp_sansio::model::Change;
 use mcp_sansio::router::Router;
 use mcp_sansio::server::{
-    Action, Config, Gate, Notification, SendError, SessionEnd, SessionId, Stats,
+    Action, Call, Config, Gate, Notification, SendError, SessionEnd, SessionId, Stats,
 };
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use self::admission::Admission;
 pub use self::context::Context;
 pub use self::exchange::Exchange;
 use self::handler::Job;
 pub use self::handler::{Handler, blocking};
+pub use self::link::Link;
 pub use self::sending::{Cancelled, Sending};
 use self::shards::{Shards, State};
 pub use self::worker::{Task, Worker};
@@ -60,6 +62,8 @@ struct Shared {
     admission: Admission,
     router: RwLock<Router<Job, Context>>,
     hooks: RwLock<Vec<Arc<Hook>>>,
+    /// Calls that a [`Link`] has set off on its own thread, which wait for a worker.
+    strays: Mutex<Vec<Call>>,
 }
 
 type Hook = dyn Fn(&Action) + Send + Sync;
@@ -83,6 +87,7 @@ impl Server {
             admission: Admission::default(),
             router: RwLock::new(router),
             hooks: RwLock::default(),
+            strays: Mutex::default(),
         }))
     }
 

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::Waker;
 
 use mcp_sansio::Instant;
+use mcp_sansio::server::replica::{Command, Outcome};
 use mcp_sansio::server::{
     Action, CallId, Config, Endpoint, ExchangeId, Gate, Request, SessionId, Transmit,
 };
@@ -15,6 +16,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::link::Outbox;
 use crate::clock;
 use crate::listen::all_cores;
 
@@ -33,6 +35,7 @@ pub(super) struct State {
     pub(super) endpoint: Endpoint,
     /// What handlers keep for each session.
     pub(super) session_values: FxHashMap<SessionId, Vec<Arc<dyn Any + Send + Sync>>>,
+    pub(super) outbox: Option<Arc<Outbox>>,
     exchange_wakers: FxHashMap<ExchangeId, Waker>,
     call_wakers: FxHashMap<CallId, SmallVec<[Waker; 1]>>,
     /// When a watcher will next look at the endpoint by itself.
@@ -56,6 +59,7 @@ impl Shards {
             Padded(Mutex::new(State {
                 endpoint,
                 session_values: FxHashMap::default(),
+                outbox: None,
                 exchange_wakers: FxHashMap::default(),
                 call_wakers: FxHashMap::default(),
                 watched_until: clock::never(),
@@ -111,11 +115,11 @@ impl Shards {
     ) -> R {
         let mut state = self.shards[shard].0.lock();
         let result = operation(&mut state);
-        let is_due_sooner = state.advance_watch();
         let mut effects = SmallVec::<[Effect; 2]>::new();
         while let Some(action) = state.endpoint.poll_action() {
             state.translate(action, &mut effects);
         }
+        let is_due_sooner = state.advance_watch();
         drop(state);
 
         if is_due_sooner {
@@ -229,7 +233,17 @@ impl State {
                 effects.extend(self.session_values.remove(&session).map(Effect::Drop));
                 effects.push(Effect::Act(action));
             }
+            Action::Store(command) => self.post(*command),
             _ => effects.push(Effect::Act(action)),
+        }
+    }
+
+    /// This runs under the lock, because commands must keep their order.
+    fn post(&mut self, command: Command) {
+        let ticket = command.ticket;
+        if !self.outbox.as_ref().is_some_and(|outbox| outbox(command)) {
+            self.endpoint
+                .handle_outcome(clock::now(), ticket, Outcome::Failed);
         }
     }
 }

@@ -184,6 +184,7 @@ impl Worker {
         let (shards, mut alarm) = (&self.0.server.0.shards, self.0.timers.alarm());
         poll_fn(|cx| {
             shards.watch(cx.waker());
+            self.adopt_strays();
             let now = clock::now();
             let due = (0..shards.len())
                 .map(|shard| self.on_shard(now, shard, |state| state.keep_time(now)))

@@ -166,13 +166,16 @@ impl Endpoint {
 
     /// Acts on `notifications/cancelled`. If the client gave several calls that id, it ends them all.
     pub(super) fn cancel_request(&mut self, now: Instant, session: SessionId, id: Id<'_>) {
+        for key in self.calls_named(session, id) {
+            self.cancel(now, key, None);
+        }
+    }
+
+    pub(super) fn calls_named(&self, session: SessionId, id: Id<'_>) -> Vec<CallKey> {
         let calls = self.sessions[&session].calls.iter().copied();
-        let named: Vec<_> = calls
+        calls
             .filter(|key| self.calls[*key].call.message.id().map(Id) == Some(id))
-            .collect();
-        named
-            .into_iter()
-            .for_each(|key| self.cancel(now, key, None));
+            .collect()
     }
 
     /// Ends a call without its handler's say. The client gets `error`, or no answer at all.

@@ -18,13 +18,18 @@ use crate::{Instant, json};
 /// The GET streams of one session, open or resumable. One more replaces the oldest.
 const MAX_GET_STREAMS: usize = 8;
 /// An estimate of what a subscription costs beside its URI.
-const SUBSCRIPTION_OVERHEAD: usize = 128;
+pub(super) const SUBSCRIPTION_OVERHEAD: usize = 128;
 
 impl Endpoint {
     /// Announces a change to all who listen for it, in either era. This never blocks.
     ///
     /// A session that has no GET stream open hears of it when it opens one.
     pub fn publish(&mut self, change: &Change) {
+        self.share_change(change);
+        self.mark(change);
+    }
+
+    pub(super) fn mark(&mut self, change: &Change) {
         for listener in self.listeners.mark(change) {
             self.wake_listener(listener);
         }
@@ -39,6 +44,9 @@ impl Endpoint {
         session: SessionId,
         notification: &Notification,
     ) -> Result<(), SendError> {
+        if let Some(sent) = self.notify_elsewhere(session, notification) {
+            return sent;
+        }
         let session = self.sessions.get(&session).ok_or(SendError::Gone)?;
         let listener = session.listener.ok_or(SendError::Gone)?;
         let key = self
@@ -279,7 +287,7 @@ impl Endpoint {
         self.wake_listener(listener);
     }
 
-    fn wake_listener(&mut self, listener: ListenerKey) {
+    pub(super) fn wake_listener(&mut self, listener: ListenerKey) {
         if let Some(exchange) = self
             .live_stream(listener)
             .and_then(|key| self.streams[key].exchange)
@@ -295,6 +303,7 @@ impl Endpoint {
             .iter()
             .copied()
             .rfind(|key| self.streams[*key].exchange.is_some())
+            .filter(|_| !self.listeners[listener].is_muted)
     }
 
     fn add_listening_stream(

@@ -21,7 +21,7 @@ pub(super) struct Exchange {
     /// When the credential that opened it expires, if it is one that lasts without end.
     pub(super) expires_at: Option<Instant>,
     /// The web page that may read the response.
-    origin: Option<Box<str>>,
+    pub(super) origin: Option<Box<str>>,
     /// Whether the host waits for [`Action::PollTransmit`].
     is_parked: bool,
     active_at: Instant,
@@ -31,6 +31,8 @@ pub(super) struct Exchange {
 pub(super) enum State {
     /// The head waits, because the answer may still turn out to be plain JSON.
     Waiting(StreamKey),
+    /// It waits for the store that replicas share, or relays a stream of another replica's.
+    Held,
     Responding(Response),
     Opening(StreamKey),
     Streaming(StreamKey),
@@ -49,6 +51,7 @@ impl Endpoint {
             .filter(|_| id.shard == self.shard)?;
         let transmit = match exchange.state {
             State::Waiting(_) => None,
+            State::Held => self.poll_relay(now, id.key),
             State::Opening(stream) => {
                 exchange.state = State::Streaming(stream);
                 // Some proxies hold a head back until a byte of the body follows.
@@ -79,10 +82,14 @@ impl Endpoint {
     pub fn handle_disconnect(&mut self, now: Instant, id: ExchangeId) {
         if id.shard == self.shard
             && let Some(exchange) = self.remove_exchange(id.key)
-            && let State::Waiting(stream) | State::Opening(stream) | State::Streaming(stream) =
-                exchange.state
         {
-            self.detach(now, stream);
+            match exchange.state {
+                State::Waiting(stream) | State::Opening(stream) | State::Streaming(stream) => {
+                    self.detach(now, stream)
+                }
+                State::Held => self.stop_relay(id.key),
+                State::Responding(_) | State::Closing => {}
+            }
         }
     }
 
@@ -118,7 +125,7 @@ impl Endpoint {
 
     #[inline]
     pub(super) fn wake(&mut self, key: ExchangeKey) {
-        if mem::take(&mut self.exchanges[key].is_parked) {
+        if mem::take(&mut self.exchanges[key].is_parked) && !self.wake_loan(key) {
             self.actions.push_back(Action::PollTransmit(ExchangeId {
                 key,
                 shard: self.shard,
@@ -208,6 +215,7 @@ impl Endpoint {
     fn silence_ends(&self, key: ExchangeKey) -> Option<Instant> {
         let (exchange, limits) = (&self.exchanges[key], self.gate.limits());
         let allowed = match exchange.state {
+            State::Held => return None,
             State::Waiting(stream) if !self.streams[stream].accept.sse => return None,
             State::Waiting(stream) if self.streams[stream].is_primed() => {
                 limits.resumable_after.min(limits.keep_alive)

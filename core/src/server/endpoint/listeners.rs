@@ -33,6 +33,8 @@ pub(super) struct Listener {
     pub(super) subscription_id: Option<Box<[u8]>>,
     /// Its share of the budgets for what clients have the server remember.
     pub(super) bytes: usize,
+    /// Whether its session's changes go out on another replica.
+    pub(super) is_muted: bool,
     lists: [Option<ListMark>; 3],
     /// Each subscribed URI, and whether a change of it was ever sent.
     uris: BTreeMap<Arc<str>, bool>,
@@ -121,6 +123,51 @@ impl Listeners {
             .for_each(|mark| mark.heard = mark.at_start);
         let sent = listener.uris.iter().filter(|(_, was_sent)| **was_sent);
         listener.dirty_uris.extend(sent.map(|(uri, _)| uri.clone()));
+    }
+
+    /// Marks a change for one listener, if it concerns it.
+    pub(super) fn mark_one(&mut self, key: ListenerKey, change: &Change) {
+        let listener = &mut self.table[key];
+        if let Change::Resource(uri) = change {
+            let subscribed = listener.uris.get_key_value(uri.as_str());
+            listener
+                .dirty_uris
+                .extend(subscribed.map(|(uri, _)| uri.clone()));
+        } else if let Some(list) = LISTS.iter().position(|list| list == change)
+            && let Some(mark) = &mut listener.lists[list]
+        {
+            mark.heard = self.versions[list].wrapping_sub(1);
+            mark.at_start = mark.heard;
+        }
+    }
+
+    /// Marks all of a listener's resources, and those of its lists that are `changing`.
+    pub(super) fn mark_all(&mut self, key: ListenerKey, changing: [bool; 3]) {
+        for (list, _) in LISTS.iter().zip(changing).filter(|(_, changing)| *changing) {
+            self.mark_one(key, list);
+        }
+        let listener = &mut self.table[key];
+        listener.dirty_uris.extend(listener.uris.keys().cloned());
+    }
+
+    /// Clears a listener's marks as if their changes had not happened.
+    pub(super) fn clear_marks(&mut self, key: ListenerKey) {
+        let listener = &mut self.table[key];
+        for (mark, heard) in listener.lists.iter_mut().zip(self.versions) {
+            *mark = mark.map(|_| ListMark {
+                at_start: heard,
+                heard,
+            });
+        }
+        listener.dirty_uris.clear();
+    }
+
+    pub(super) fn keys(&self) -> Vec<ListenerKey> {
+        self.table.keys().collect()
+    }
+
+    pub(super) fn uris(&self, key: ListenerKey) -> impl Iterator<Item = &str> {
+        self.table[key].uris.keys().map(|uri| &**uri)
     }
 
     /// Clears a listener's marks, and gives the changes that they stood for.

@@ -2,13 +2,14 @@
 
 use alloc::boxed::Box;
 use alloc::collections::VecDeque;
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::mem;
 
 use bytes::Bytes;
 
 use super::retention::{Class, Entry, Retention, Ticket};
-use crate::server::ids::{EventId, NodeId, StreamKey};
+use crate::server::ids::StreamKey;
 use crate::server::{Limits, SessionId};
 use crate::{Instant, json, sse};
 
@@ -88,13 +89,8 @@ impl Ledger {
 
 impl Log {
     /// A log whose frames have ids.
-    pub(super) fn resumable(
-        node: NodeId,
-        shard: u8,
-        session: SessionId,
-        stream: StreamKey,
-    ) -> Self {
-        let id_prefix = EventId::prefix(node, shard, stream).into();
+    pub(super) fn resumable(id_prefix: String, session: SessionId, stream: StreamKey) -> Self {
+        let id_prefix = id_prefix.into();
         Self {
             resumable: Some(Resumable {
                 session,

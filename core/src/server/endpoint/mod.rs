@@ -14,6 +14,7 @@ mod greeting;
 mod listeners;
 mod log;
 mod questions;
+mod replica;
 mod requests;
 mod resume;
 mod retention;
@@ -38,6 +39,7 @@ use self::exchanges::Exchange;
 use self::greeting::Greeting;
 use self::listeners::Listeners;
 use self::log::Ledger;
+use self::replica::Replica;
 use self::sessions::Session;
 use self::streams::Stream;
 use self::timers::Timer;
@@ -81,6 +83,9 @@ pub struct Endpoint {
     /// Streams that have lost their exchange while they still owe something, by when.
     cut_streams: BTreeSet<(Instant, StreamKey)>,
     shutdown_deadline: Option<Instant>,
+    replica: Option<Box<Replica>>,
+    /// Whether the sealing key came from the seed, for want of any in the settings.
+    has_own_key: bool,
 
     total_calls: u64,
     total_missed: u64,
@@ -102,7 +107,8 @@ impl Endpoint {
     pub fn shards(mut config: Config, seed: [u8; 32], count: usize) -> Vec<Self> {
         let count = count.clamp(1, 256);
         let mut rng = ChaCha20Rng::from_seed(seed);
-        if config.sealing_keys.is_empty() {
+        let has_own_key = config.sealing_keys.is_empty();
+        if has_own_key {
             config.sealing_keys.push(random(&mut rng));
         }
         let node = NodeId(rng.next_u64() >> 24);
@@ -127,6 +133,8 @@ impl Endpoint {
             idle_sessions: BTreeSet::new(),
             cut_streams: BTreeSet::new(),
             shutdown_deadline: None,
+            replica: None,
+            has_own_key,
             total_calls: 0,
             total_missed: 0,
         };

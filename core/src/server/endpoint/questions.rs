@@ -39,7 +39,7 @@ impl Endpoint {
             return;
         };
         let sealed = seal::seal(
-            &self.gate.config().sealing_keys[0],
+            &self.sealing_key(now),
             random(&mut self.rng),
             binding,
             deadline,
@@ -59,9 +59,7 @@ impl Endpoint {
     /// Takes a response from a session's client. One that answers nothing of that session's is
     /// ignored: it may simply be late.
     pub(super) fn handle_answer(&mut self, session: SessionId, answer: &Arc<Message>) {
-        let id = answer
-            .id()
-            .and_then(|id| QuestionId::parse(&Id(id).as_str()?));
+        let id = question_of(answer);
         let Some(number) = id.filter(|id| id.node == self.node).map(|id| id.number) else {
             return;
         };
@@ -185,6 +183,11 @@ impl Endpoint {
             .remove(&(questions.deadline, Timer::Questions(key)));
         Some(questions)
     }
+}
+
+/// The question that a client's response claims to answer.
+pub(super) fn question_of(answer: &Message) -> Option<QuestionId> {
+    QuestionId::parse(&Id(answer.id()?).as_str()?)
 }
 
 #[derive(serde::Serialize)]

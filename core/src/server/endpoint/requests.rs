@@ -40,13 +40,39 @@ impl Endpoint {
             && let Err(challenge) = self.check_tool_scopes(&kind)
         {
             self.respond(key, challenge.into_response(&self.gate, kind.id()));
-        } else if let Err(refusal) = self.route(now, key, &mut kind, accept) {
-            self.respond(key, self.gate.refuse(refusal, kind.id()));
+        } else if self.needs_replicas(&kind) {
+            self.hold(now, key, kind, accept);
+        } else {
+            self.serve(now, key, &mut kind, accept);
         }
         ExchangeId {
             key,
             shard: self.shard,
         }
+    }
+
+    #[inline]
+    pub(super) fn serve(
+        &mut self,
+        now: Instant,
+        key: ExchangeKey,
+        kind: &mut Kind,
+        accept: Accept,
+    ) {
+        if let Err(refusal) = self.route(now, key, kind, accept) {
+            self.respond(key, self.gate.refuse(refusal, kind.id()));
+        }
+    }
+
+    #[inline]
+    pub(super) fn check_exchanges(&self) -> Result<(), Refusal> {
+        let limit = self.gate.limits().max_connections;
+        if self.exchanges.len() > limit {
+            return Err(Refusal::busy(format!(
+                "the server already has {limit} open exchanges (max_connections)"
+            )));
+        }
+        Ok(())
     }
 
     /// A call that can be answered, but that no table knows yet.
@@ -79,12 +105,7 @@ impl Endpoint {
         kind: &mut Kind,
         accept: Accept,
     ) -> Result<(), Refusal> {
-        let limit = self.gate.limits().max_connections;
-        if self.exchanges.len() > limit {
-            return Err(Refusal::busy(format!(
-                "the server already has {limit} open exchanges (max_connections)"
-            )));
-        }
+        self.check_exchanges()?;
         let post = |revision, session| Post {
             exchange,
             accept,
@@ -103,7 +124,7 @@ impl Endpoint {
             ),
             Kind::Initialize(message) => self
                 .initialize(now, message, accept)
-                .map(|response| self.respond(exchange, response)),
+                .map(|(response, _)| self.respond(exchange, response)),
             Kind::InSession(id, messages) => {
                 let session = self.enter_session(
                     now,
@@ -122,7 +143,7 @@ impl Endpoint {
                     .as_ref()
                     .and_then(|principal| principal.expires_at);
                 match last_event {
-                    Some(seen) => self.resume(now, exchange, *id, *seen)?,
+                    Some(seen) => self.resume(now, exchange, *id, seen)?,
                     None => self.open_get_stream(now, exchange, *id, revision),
                 }
                 Ok(())
@@ -293,14 +314,22 @@ impl Endpoint {
     fn answer_in_place(&mut self, call: &Call) -> Option<Answer> {
         let outcome = match call.method() {
             "ping" => Ok(()),
-            "logging/setLevel" => self.set_log_level(call),
-            "resources/subscribe" | "resources/unsubscribe" => self.change_subscription(call),
+            method if edits_session(method) => self
+                .edit_made_beforehand()
+                .unwrap_or_else(|| self.edit_session(call)),
             _ => return None,
         };
         Some(match outcome {
             Ok(()) => call.answer_with(|_| {}),
             Err(error) => call.answer_error(&error),
         })
+    }
+
+    pub(super) fn edit_session(&mut self, call: &Call) -> Result<(), Error> {
+        match call.method() {
+            "logging/setLevel" => self.set_log_level(call),
+            _ => self.change_subscription(call),
+        }
     }
 
     fn set_log_level(&mut self, call: &Call) -> Result<(), Error> {
@@ -329,4 +358,12 @@ impl Endpoint {
         self.subscribe(listener, uri)
             .map_err(|refusal| refusal.error)
     }
+}
+
+#[inline]
+pub(super) fn edits_session(method: &str) -> bool {
+    matches!(
+        method,
+        "logging/setLevel" | "resources/subscribe" | "resources/unsubscribe"
+    )
 }

@@ -1,6 +1,8 @@
 //! Streams that outlive their connections: how they are taken up again, and when they are given up.
 
 use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
 
 use super::Endpoint;
 use super::exchanges::State;
@@ -18,7 +20,7 @@ impl Endpoint {
         now: Instant,
         exchange: ExchangeKey,
         session: SessionId,
-        seen: EventId,
+        seen: &EventId,
     ) -> Result<(), Refusal> {
         let key = seen.stream;
         let stream = self.streams.get_mut(key).filter(|stream| {
@@ -49,6 +51,18 @@ impl Endpoint {
         }
         self.evict_sent(now, Some(session));
         Ok(())
+    }
+
+    /// What all event ids of a stream start with.
+    pub(super) fn event_prefix(&self, key: StreamKey) -> String {
+        if self.replica.is_none() {
+            return EventId::prefix(self.node, self.shard, key);
+        }
+        let stream = &self.streams[key];
+        let calls = stream.calls.iter().map(|call| &self.calls[*call].call);
+        let requests: Vec<_> = calls.filter_map(|call| call.message.id()).collect();
+        let requests = stream.listener.is_none().then_some(&requests[..]);
+        EventId::replica_prefix(self.node, self.shard, key, requests)
     }
 
     /// Moves a stream to another exchange, or to none because nothing of it is left to send.

@@ -25,7 +25,7 @@ pub(super) struct Session {
     pub(super) revision: Revision,
     /// The params of its `initialize`.
     pub(super) client: Arc<str>,
-    owner: Option<Box<str>>,
+    pub(super) owner: Option<Box<str>>,
     pub(super) log_level: LogLevel,
     pub(super) calls: Vec<CallKey>,
     /// Those of its streams that have a log.
@@ -44,7 +44,7 @@ impl Endpoint {
     /// With all [`max_sessions`](crate::server::Limits::max_sessions) in use, a host with shards
     /// gives `initialize` to the one for which this is earliest.
     pub fn evictable_since(&mut self, now: Instant) -> Option<Instant> {
-        self.longest_idle(now, self.gate.limits().evict_after)
+        self.longest_idle(now, self.gate.limits().evict_after, SessionEnd::Evicted)
             .map(|(since, _)| since)
     }
 
@@ -58,7 +58,7 @@ impl Endpoint {
         now: Instant,
         message: &Arc<Message>,
         accept: Accept,
-    ) -> Result<Response, Refusal> {
+    ) -> Result<(Response, Option<SessionId>), Refusal> {
         let requested = message.param("protocolVersion").and_then(json::string);
         let requested = requested
             .ok_or_else(|| Error::invalid_params("initialize needs protocolVersion as a string"))?;
@@ -76,10 +76,11 @@ impl Endpoint {
         let response = call
             .answer_with(|out| out.extend_from_slice(reply::inside(result).as_bytes()))
             .into_response(accept);
-        Ok(match id {
+        let response = match id {
             Some(id) => response.with_header("mcp-session-id", id.to_string()),
             None => response,
-        })
+        };
+        Ok((response, id))
     }
 
     /// The session that a request names. To anyone but its owner it looks like any unknown one.
@@ -117,6 +118,7 @@ impl Endpoint {
                 Some(&Error::invalid_request("the session has ended")),
             );
         }
+        self.drop_copy(now, id, reason);
         let Some(session) = self.sessions.remove(&id) else {
             return;
         };
@@ -150,33 +152,42 @@ impl Endpoint {
         idle: Duration,
         reason: SessionEnd,
     ) -> bool {
-        self.longest_idle(now, idle)
+        self.longest_idle(now, idle, reason)
             .map(|(_, id)| self.end_session(now, id, reason))
             .is_some()
     }
 
-    fn longest_idle(&mut self, now: Instant, idle: Duration) -> Option<(Instant, SessionId)> {
+    fn longest_idle(
+        &mut self,
+        now: Instant,
+        idle: Duration,
+        reason: SessionEnd,
+    ) -> Option<(Instant, SessionId)> {
         while let Some(&(queued_at, id)) = self.idle_sessions.first()
             && queued_at + idle <= now
-            && let Some(session) = self.sessions.get_mut(&id)
+            && let Some(session) = self.sessions.get(&id)
         {
-            let is_busy = !session.calls.is_empty()
-                || session
-                    .streams
-                    .iter()
-                    .any(|key| self.streams[*key].exchange.is_some());
-            if is_busy {
-                // Strictly later, so that the loop ends even if `idle` is zero.
-                session.active_at = now + Duration::from_micros(1);
+            // Strictly later, so that the loop ends even if `idle` is zero.
+            let mut active_at = now + Duration::from_micros(1);
+            if !self.is_busy(session) {
+                if session.active_at > queued_at {
+                    active_at = session.active_at;
+                } else if reason != SessionEnd::TimedOut || !self.outlives_idleness(id, active_at) {
+                    return Some((queued_at, id));
+                }
             }
-            if session.active_at <= queued_at {
-                return Some((queued_at, id));
-            }
-            session.queued_at = session.active_at;
+            self.sessions.entry(id).and_modify(|session| {
+                (session.active_at, session.queued_at) = (active_at, active_at);
+            });
             self.idle_sessions.pop_first();
-            self.idle_sessions.insert((session.queued_at, id));
+            self.idle_sessions.insert((active_at, id));
         }
         None
+    }
+
+    pub(super) fn is_busy(&self, session: &Session) -> bool {
+        let is_open = |key: &StreamKey| self.streams[*key].exchange.is_some();
+        !session.calls.is_empty() || session.streams.iter().any(is_open)
     }
 
     fn start_session(
@@ -186,22 +197,42 @@ impl Endpoint {
         revision: Revision,
     ) -> Result<SessionId, Refusal> {
         let client = message.params().unwrap_or("{}");
-        while let Err(refusal) = self.reserve_session(client.len()) {
-            if refusal.status != 503
-                || !self.end_idle_session(now, self.gate.limits().evict_after, SessionEnd::Evicted)
-            {
+        self.make_room_for_session(now, client.len(), self.gate.limits().evict_after)?;
+        let id = SessionId::new(self.shard, [self.rng.next_u64(), self.rng.next_u64()]);
+        let principal = message.source.principal.as_ref();
+        let owner = principal.map(|principal| principal.subject.as_str());
+        self.add_session(now, id, revision, client, owner);
+        Ok(id)
+    }
+
+    /// Reserves a place and `bytes`, if need be by evicting sessions that have been `idle`.
+    pub(super) fn make_room_for_session(
+        &mut self,
+        now: Instant,
+        bytes: usize,
+        idle: Duration,
+    ) -> Result<(), Refusal> {
+        while let Err(refusal) = self.reserve_session(bytes) {
+            if refusal.status != 503 || !self.end_idle_session(now, idle, SessionEnd::Evicted) {
                 return Err(refusal);
             }
         }
-        let id = SessionId::new(self.shard, [self.rng.next_u64(), self.rng.next_u64()]);
+        Ok(())
+    }
+
+    /// Adds a session for which room has been made.
+    pub(super) fn add_session(
+        &mut self,
+        now: Instant,
+        id: SessionId,
+        revision: Revision,
+        client: &str,
+        owner: Option<&str>,
+    ) {
         let session = Session {
             revision,
             client: client.into(),
-            owner: message
-                .source
-                .principal
-                .as_ref()
-                .map(|principal| principal.subject.as_str().into()),
+            owner: owner.map(Into::into),
             log_level: LogLevel::Info,
             calls: Vec::new(),
             streams: BTreeSet::new(),
@@ -213,7 +244,6 @@ impl Endpoint {
         self.sessions.insert(id, Box::new(session));
         self.idle_sessions.insert((now, id));
         self.actions.push_back(Action::StartSession(id));
-        Ok(id)
     }
 
     fn reserve_session(&self, bytes: usize) -> Result<(), Refusal> {

@@ -84,14 +84,15 @@ impl Endpoint {
 
     /// Makes the answer an event stream, unless it is one already.
     pub(super) fn open_stream(&mut self, key: StreamKey) {
-        let stream = &mut self.streams[key];
+        let stream = &self.streams[key];
         let (None, Some(exchange)) = (&stream.log, stream.exchange) else {
             return;
         };
         let mut log = match stream.session {
-            Some(session) => Log::resumable(self.node, self.shard, session, key),
+            Some(session) => Log::resumable(self.event_prefix(key), session, key),
             None => Log::default(),
         };
+        let stream = &mut self.streams[key];
         if let Some(session) = stream.session.and_then(|id| self.sessions.get_mut(&id)) {
             session.streams.insert(key);
         }

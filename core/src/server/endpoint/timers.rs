@@ -11,6 +11,10 @@ pub(super) enum Timer {
     Silence(ExchangeKey),
     /// A call's questions have gone unanswered.
     Questions(CallKey),
+    /// A replica has waits to count down, or copies to check.
+    Tick,
+    /// An exchange that another replica relays has something to send.
+    Loan(ExchangeKey),
 }
 
 impl Endpoint {
@@ -42,6 +46,8 @@ impl Endpoint {
             match timer {
                 Timer::Silence(exchange) => self.handle_silence(now, exchange),
                 Timer::Questions(call) => self.handle_question_timeout(now, call),
+                Timer::Tick => self.tick(now),
+                Timer::Loan(exchange) => self.feed_loan(now, exchange),
             }
         }
         while self.end_idle_session(

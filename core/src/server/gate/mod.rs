@@ -16,6 +16,7 @@ pub(super) use fields::Accept;
 pub use incoming::Incoming;
 pub use request::Request;
 pub(super) use request::{Kind, Messages, Reopened};
+pub(super) use stateless::reopen;
 
 use self::fields::{Fields, Summary};
 use self::incoming::Standing;
@@ -41,6 +42,8 @@ struct Shared {
     budgets: Budgets,
     refusals: AtomicUsize,
     is_closing: AtomicBool,
+    /// Whether the sealing keys are in a store, so that only an endpoint can open state.
+    shares_keys: AtomicBool,
     requires_token: AtomicBool,
 }
 
@@ -121,6 +124,11 @@ impl Gate {
         self.0.requires_token.store(true, Relaxed);
     }
 
+    /// The name that the server gives itself.
+    pub fn name(&self) -> &str {
+        &self.config().info.name
+    }
+
     /// The path at which the endpoint answers.
     pub fn path(&self) -> &str {
         &self.config().path
@@ -165,6 +173,7 @@ impl Gate {
             config,
             refusals: AtomicUsize::new(0),
             is_closing: AtomicBool::new(false),
+            shares_keys: AtomicBool::new(false),
         }))
     }
 
@@ -194,6 +203,10 @@ impl Gate {
             503 => response.with_header("retry-after", "1"),
             _ => response,
         }
+    }
+
+    pub(super) fn share_keys(&self) {
+        self.0.shares_keys.store(true, Relaxed);
     }
 
     pub(super) fn close(&self) {

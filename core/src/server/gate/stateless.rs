@@ -2,6 +2,7 @@
 
 use alloc::boxed::Box;
 use alloc::format;
+use core::sync::atomic::Ordering::Relaxed;
 
 use super::Reopened;
 use super::fields::McpFields;
@@ -58,16 +59,24 @@ pub(super) fn check(message: &Message, fields: &McpFields) -> Result<Option<Box<
     }
     check_mirror("Mcp-Name", fields.name.map(header), message.name())?;
 
+    let gate = &message.source.gate;
+    if message.layout.request_state.is_empty() || gate.0.shares_keys.load(Relaxed) {
+        return Ok(None);
+    }
+    reopen(message, &gate.config().sealing_keys)
+}
+
+/// Opens a request's `requestState`, if it has one.
+pub(in crate::server) fn reopen(
+    message: &Message,
+    keys: &[[u8; 32]],
+) -> Result<Option<Box<Reopened>>, Error> {
     let Some(sealed) = message.part(message.layout.request_state) else {
         return Ok(None);
     };
     let sealed = json::string(sealed)
         .ok_or_else(|| Error::invalid_params("requestState must be a string"))?;
-    let (state, expiry) = seal::open(
-        &message.source.gate.config().sealing_keys,
-        Binding::of(message),
-        &sealed,
-    )?;
+    let (state, expiry) = seal::open(keys, Binding::of(message), &sealed)?;
     Ok(Some(Box::new(Reopened { state, expiry })))
 }
 

@@ -1,5 +1,6 @@
 //! A server with default settings for outside suites, real clients and benchmarks to drive.
 
+mod replicas;
 mod security;
 
 use std::error::Error;
@@ -24,6 +25,8 @@ struct Options {
     threads: usize,
     #[command(flatten)]
     security: security::Security,
+    #[command(flatten)]
+    replicas: replicas::Replicas,
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -35,6 +38,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let url = format!("{}://{}/mcp", security.scheme(), listener.local_addr()?);
     let server = security.guard(&url, fixture::config(), fixture::server)?;
+    options.replicas.join(&server)?;
 
     let handle = server.clone();
     ctrlc::set_handler(move || handle.shut_down())?;

@@ -1,0 +1,176 @@
+//! The keys that seal `requestState`, when none were configured.
+//!
+//! Beside `format`, the record has one field for each key: `key:`, the milliseconds at which it was
+//! made, `:` and its node, with the key in base64. The newest seals. An older one opens until
+//! `question_timeout` after it was replaced. Each replica adds those that it has and the store lacks.
+
+use alloc::collections::BTreeMap;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use super::held::Held;
+use super::record::FORMAT;
+use super::unavailable;
+use super::waits::Then;
+use crate::Instant;
+use crate::server::Endpoint;
+use crate::server::endpoint::random;
+use crate::server::gate::{Kind, reopen};
+use crate::server::replica::{Body, Fields, Operation, Outcome};
+
+const RECORD: &str = "keys";
+const RECORD_TTL: Duration = Duration::from_hours(30 * 24);
+/// A key that is this old is replaced when it is next needed.
+const KEY_LIFE: Duration = Duration::from_hours(24);
+/// For replicas to learn of a new key, and for their clocks to differ.
+const OVERLAP: Duration = Duration::from_mins(1);
+
+/// Keys, by when they were made and by the names of their fields.
+#[derive(Default)]
+pub(super) struct Ring(BTreeMap<(Instant, String), [u8; 32]>);
+
+impl Ring {
+    /// Adds the keys among a record's fields.
+    fn learn(&mut self, fields: &Fields) {
+        let read = |(field, value): &(String, String)| {
+            let (millis, _) = field.strip_prefix("key:")?.split_once(':')?;
+            let made_at = Instant::ZERO + Duration::from_millis(millis.parse().ok()?);
+            let key = STANDARD.decode(value).ok()?.try_into().ok()?;
+            Some(((made_at, field.clone()), key))
+        };
+        self.0.extend(fields.iter().filter_map(read));
+    }
+
+    /// Drops the keys that were replaced `after` ago, and gives their fields.
+    fn retire(&mut self, now: Instant, after: Duration) -> Vec<String> {
+        let mut retired = Vec::new();
+        while let Some((replaced_at, _)) = self.0.keys().nth(1)
+            && *replaced_at + after + OVERLAP <= now
+        {
+            retired.extend(self.0.pop_first().map(|((_, field), _)| field));
+        }
+        retired
+    }
+
+    fn fields(&self) -> impl Iterator<Item = (String, String)> {
+        (self.0.iter()).map(|((_, field), key)| (field.clone(), STANDARD.encode(key)))
+    }
+}
+
+impl Endpoint {
+    /// Has all [replicas](crate::server::replica) seal with a new key. What the old one sealed opens
+    /// until it expires. Call this on one shard. It does nothing if the keys were configured.
+    pub fn rotate_sealing_key(&mut self, now: Instant) {
+        if self.add_key(now).is_some() {
+            self.load_keys(now, None);
+        }
+    }
+
+    /// The key to seal with.
+    pub(in crate::server) fn sealing_key(&mut self, now: Instant) -> [u8; 32] {
+        let newest = |ring: &Ring| ring.0.last_key_value().map(|((at, _), key)| (*at, *key));
+        let Some(replica) = self.replica.as_ref().filter(|it| it.ring.is_some()) else {
+            return self.gate.config().sealing_keys[0];
+        };
+        match replica.ring.as_ref().and_then(newest) {
+            // A key that is made while the store is away opens nowhere else until it is back.
+            Some((made_at, key)) if now < made_at + KEY_LIFE || !replica.is_linked => key,
+            _ => {
+                self.rotate_sealing_key(now);
+                self.sealing_key(now)
+            }
+        }
+    }
+
+    /// Opens a request's state. A key that is unknown may be new, so the store is asked once.
+    pub(super) fn open_shared_state(&mut self, now: Instant, mut held: Held, has_asked: bool) {
+        let timeout = self.gate.limits().question_timeout;
+        let (Kind::Stateless(message, reopened), Some(ring)) =
+            (&mut held.kind, &mut self.replica().ring)
+        else {
+            return;
+        };
+        ring.retire(now, timeout);
+        let keys: Vec<_> = ring.0.values().rev().copied().collect();
+        match reopen(message, &keys) {
+            Ok(state) => {
+                *reopened = state;
+                self.release(now, held);
+            }
+            Err(error) if has_asked => self.refuse_held(&held, error.into()),
+            Err(_) if self.can_submit() => self.load_keys(now, Some(held)),
+            Err(_) => self.refuse_held(&held, unavailable()),
+        }
+    }
+
+    pub(super) fn load_keys(&mut self, now: Instant, held: Option<Held>) {
+        let replica = self.replica();
+        let Some(ring) = replica.ring.as_ref().filter(|_| replica.is_linked) else {
+            return;
+        };
+        let mut initial: Fields = ring.fields().collect();
+        if initial.is_empty() {
+            initial.push(self.new_key(now));
+        }
+        initial.push((FORMAT.0.into(), FORMAT.1.into()));
+        let operation = Operation::Open {
+            record: RECORD.into(),
+            initial,
+            ttl: RECORD_TTL,
+        };
+        self.submit(operation, Some(Then::LoadKeys(held)));
+    }
+
+    pub(super) fn keys_loaded(&mut self, now: Instant, held: Option<Held>, outcome: Outcome) {
+        let timeout = self.gate.limits().question_timeout;
+        let (Outcome::Record(stored), Some(ring)) = (outcome, &mut self.replica().ring) else {
+            return held
+                .iter()
+                .for_each(|it| self.refuse_held(it, unavailable()));
+        };
+        ring.learn(&stored);
+        let is_stored = |field: &String| stored.iter().any(|(name, _)| name == field);
+        let retired = ring.retire(now, timeout).into_iter().filter(is_stored);
+        let new = ring.fields().filter(|(field, _)| !is_stored(field));
+        let fields: Vec<_> = (retired.map(|field| (field, None)))
+            .chain(new.map(|(field, key)| (field, Some(key))))
+            .collect();
+        if !fields.is_empty() {
+            let operation = Operation::Edit {
+                record: RECORD.into(),
+                fields,
+                notice: None,
+                ttl: RECORD_TTL,
+            };
+            self.submit(operation, Some(Then::StoreKeys));
+        }
+        if let Some(held) = held {
+            self.open_shared_state(now, held, true);
+        }
+    }
+
+    pub(super) fn keys_stored(&mut self, outcome: &Outcome) {
+        if let Outcome::Reached(_) = outcome {
+            self.broadcast(Body::Keys, None);
+        }
+    }
+
+    fn add_key(&mut self, now: Instant) -> Option<()> {
+        let newest = self.replica.as_ref()?.ring.as_ref()?.0.keys().next_back();
+        let made_at = newest.map_or(now, |(at, _)| now.max(*at + Duration::from_millis(1)));
+        let field = self.new_key(made_at);
+        self.replica().ring.as_mut()?.learn(&[field].into());
+        Some(())
+    }
+
+    fn new_key(&mut self, made_at: Instant) -> (String, String) {
+        let millis = made_at.since(Instant::ZERO).as_millis();
+        let field = format!("key:{millis}:{}-{}", self.node, self.shard);
+        (field, STANDARD.encode(random::<32>(&mut self.rng)))
+    }
+}
