@@ -6,11 +6,13 @@
 
 mod scan;
 mod special;
+mod weigh;
 mod write;
 
 use alloc::borrow::Cow;
 
 pub(crate) use scan::{Scanner, SyntaxError};
+pub(crate) use weigh::outweighs;
 pub(crate) use write::{write, write_number, write_one_line, write_str};
 
 /// The members of a valid JSON object, as keys and raw values. Anything else has none.
@@ -43,6 +45,13 @@ pub(crate) fn is_string(raw: &str, text: &str) -> bool {
         .strip_prefix('"')
         .and_then(|rest| rest.strip_suffix('"'));
     inner == Some(text) || string(raw).is_some_and(|meant| meant == text)
+}
+
+/// The value of a valid raw JSON value, if it is a number in range. `str::parse` would bring a
+/// second parser of floats, and its tables, into a firmware.
+pub(crate) fn float(raw: &str) -> Option<f64> {
+    let is_number = matches!(raw.as_bytes(), [b'-' | b'0'..=b'9', ..]);
+    is_number.then(|| serde_json::from_str(raw).ok())?
 }
 
 /// The text that a valid raw JSON value stands for, if it is a string.

@@ -114,9 +114,7 @@ impl<'a> Id<'a> {
         let exact =
             |number: &f64| number.abs() < (1u64 << 53) as f64 && *number == (*number as i64) as f64;
         self.0.parse().ok().or_else(|| {
-            self.0
-                .parse()
-                .ok()
+            json::float(self.0)
                 .filter(exact)
                 .map(|number| number as i64)
         })

@@ -22,6 +22,9 @@ pub struct Limits {
     /// The nesting of a body's JSON. Past it: 400. Decoding into a type stops at 128 whatever
     /// this says. Default: 128.
     pub max_json_depth: u8,
+    /// What a body's objects and arrays would take as a `serde_json::Value`, which can be a hundred
+    /// times the body's size. Past it: 413. Default: 1 GiB.
+    pub max_decoded_bytes: usize,
     /// The messages in one batch. Past it: 413. Default: 1,024.
     pub max_batch: usize,
     /// The state that a call carries from one round of questions to the next. Past it the call
@@ -91,6 +94,7 @@ impl Default for Limits {
             max_head_bytes: 64 * KIB,
             max_body_bytes: 16 * MIB,
             max_json_depth: 128,
+            max_decoded_bytes: 1024 * MIB,
             max_batch: 1024,
             max_state_bytes: 4 * MIB,
             max_client_bytes: 4 * MIB,
@@ -125,8 +129,9 @@ impl Limits {
     pub fn small_device() -> Self {
         Self {
             max_head_bytes: 2 * KIB,
-            max_body_bytes: 4 * KIB,
+            max_body_bytes: 2 * KIB,
             max_json_depth: 16,
+            max_decoded_bytes: 10 * KIB,
             max_batch: 4,
             max_state_bytes: KIB,
             max_client_bytes: KIB,

@@ -133,7 +133,7 @@ fn absorb_value(hash: &mut Sha256, scanner: &mut Scanner<'_>) -> Result<(), Synt
 }
 
 fn absorb_scalar(hash: &mut Sha256, raw: &str) {
-    let float = raw.parse::<f64>().ok();
+    let float = json::float(raw);
     let whole = || {
         float
             .filter(|&float| float == float as i128 as f64)

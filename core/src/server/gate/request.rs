@@ -11,7 +11,7 @@ use super::fields::{Accept, McpFields, Summary};
 use super::{incoming, stateless};
 use crate::Instant;
 use crate::http::Method;
-use crate::json::{Scanner, SyntaxError};
+use crate::json::{self, Scanner, SyntaxError};
 use crate::jsonrpc::Error;
 use crate::model::Revision;
 use crate::server::ids::EventId;
@@ -138,7 +138,15 @@ fn read_messages(source: Source, mut body: Vec<u8>) -> Result<Messages, Failure>
             format!("the body is not UTF-8: {cause}"),
         )
     })?;
-    let mut scanner = Scanner::new(&text, source.gate.limits().max_json_depth);
+    let limits = source.gate.limits();
+    if json::outweighs(&text, limits.max_json_depth, limits.max_decoded_bytes) {
+        let cause = format!(
+            "the body's objects and arrays would take more than {} bytes (max_decoded_bytes)",
+            limits.max_decoded_bytes
+        );
+        return Err(Refusal::new(413, cause).into());
+    }
+    let mut scanner = Scanner::new(&text, limits.max_json_depth);
     if scanner.peek() == Some(b'[') {
         return read_batch(&source, scanner);
     }
