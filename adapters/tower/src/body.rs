@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
-use mcp_sansio::server::Transmit;
+use mcp_sansio::server::{Transmit, Unsent};
 use mcp_sansio_service::driver::Exchange;
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
@@ -18,6 +18,8 @@ use crate::life::Life;
 
 /// The most that a stream gives at once, so that a slow reader of a large frame is seen to move.
 const PIECE: usize = 64 * 1024;
+/// The largest answer that the host gets in one piece, and so holds outside our limits.
+const SMALL: usize = 4 * PIECE;
 
 /// The body of an [`McpService`](crate::McpService)'s response.
 ///
@@ -33,6 +35,8 @@ pub struct ResponseBody {
 #[derive(Debug)]
 struct Stream {
     source: Arc<Mutex<Source>>,
+    /// How much is left, if that is known.
+    left: Option<usize>,
     watchdog: JoinHandle<()>,
     _life: Arc<Life>,
 }
@@ -40,9 +44,15 @@ struct Stream {
 #[derive(Debug)]
 struct Source {
     /// Absent once the reader has been given up.
-    exchange: Option<Exchange>,
+    feed: Option<Feed>,
     /// When the reader last took something. Absent while it waits for more.
     busy_since: Option<Instant>,
+}
+
+#[derive(Debug)]
+enum Feed {
+    Frames(Exchange),
+    Answer { rest: Bytes, _counted: Unsent },
 }
 
 impl Body for ResponseBody {
@@ -58,6 +68,7 @@ impl Body for ResponseBody {
         if let Some(open) = stream {
             ready!(open.source.lock().refill(cx, ready))?;
             len = ready.len().min(PIECE);
+            open.left = open.left.map(|left| left - len);
         }
         if len == 0 {
             *stream = None;
@@ -71,15 +82,24 @@ impl Body for ResponseBody {
     }
 
     fn size_hint(&self) -> SizeHint {
-        match self.stream {
-            Some(_) => SizeHint::new(),
-            None => SizeHint::with_exact(self.ready.len() as u64),
-        }
+        let left = match &self.stream {
+            Some(stream) => stream.left,
+            None => Some(self.ready.len()),
+        };
+        left.map_or_else(SizeHint::new, |left| SizeHint::with_exact(left as u64))
     }
 }
 
 impl ResponseBody {
-    pub(crate) fn whole(bytes: Bytes) -> Self {
+    pub(crate) fn whole(bytes: Bytes, life: Arc<Life>) -> Self {
+        if bytes.len() > SMALL {
+            let left = Some(bytes.len());
+            let feed = Feed::Answer {
+                _counted: Unsent::new(life.worker().gate(), bytes.len()),
+                rest: bytes,
+            };
+            return Self::watched(feed, left, life);
+        }
         Self {
             ready: bytes,
             stream: None,
@@ -87,8 +107,12 @@ impl ResponseBody {
     }
 
     pub(crate) fn stream(exchange: Exchange, life: Arc<Life>) -> Self {
+        Self::watched(Feed::Frames(exchange), None, life)
+    }
+
+    fn watched(feed: Feed, left: Option<usize>, life: Arc<Life>) -> Self {
         let source = Arc::new(Mutex::new(Source {
-            exchange: Some(exchange),
+            feed: Some(feed),
             busy_since: Some(Instant::now()),
         }));
         let timeout = life.worker().gate().limits().write_timeout;
@@ -97,6 +121,7 @@ impl ResponseBody {
             stream: Some(Stream {
                 watchdog: tokio::spawn(give_up_when_stalled(source.clone(), timeout)),
                 source,
+                left,
                 _life: life,
             }),
         }
@@ -106,15 +131,23 @@ impl ResponseBody {
 impl Source {
     /// Leaves `ready` empty only at the stream's end.
     fn refill(&mut self, cx: &mut Context<'_>, ready: &mut Bytes) -> Poll<io::Result<()>> {
-        let Some(exchange) = &mut self.exchange else {
+        let Some(feed) = &mut self.feed else {
             let cause = "the client stopped reading (write_timeout)";
             return Poll::Ready(Err(io::Error::new(io::ErrorKind::TimedOut, cause)));
         };
         self.busy_since = None;
-        while ready.is_empty()
-            && let Some(Transmit::EmitSseFrame(frames)) = ready!(exchange.poll_transmit(cx))
-        {
-            *ready = frames;
+        match feed {
+            Feed::Frames(exchange) => {
+                while ready.is_empty()
+                    && let Some(Transmit::EmitSseFrame(frames)) = ready!(exchange.poll_transmit(cx))
+                {
+                    *ready = frames;
+                }
+            }
+            // A copy, because a slice in the host's buffer would keep the whole answer alive.
+            Feed::Answer { rest, .. } => {
+                *ready = Bytes::copy_from_slice(&rest.split_to(rest.len().min(PIECE)));
+            }
         }
         self.busy_since = Some(Instant::now());
         Poll::Ready(Ok(()))
@@ -124,7 +157,7 @@ impl Source {
 impl Drop for Stream {
     fn drop(&mut self) {
         self.watchdog.abort();
-        self.source.lock().exchange = None;
+        self.source.lock().feed = None;
     }
 }
 
@@ -137,5 +170,5 @@ async fn give_up_when_stalled(source: Arc<Mutex<Source>>, timeout: Duration) {
     {
         tokio::time::sleep(left).await;
     }
-    source.lock().exchange = None;
+    source.lock().feed = None;
 }

@@ -65,3 +65,14 @@ pub(crate) async fn read_body(
     }
     incoming.finish()
 }
+
+/// Whether the client goes on sending its body after a refusal, and cannot be told to stop.
+pub(crate) fn sends_unasked(parts: &Parts) -> bool {
+    parts.version < http::Version::HTTP_2 && !parts.headers.contains_key(http::header::EXPECT)
+}
+
+/// Reads a refused body to its end. Otherwise the host would close the connection, and the reset
+/// could destroy the refusal before the client has read it.
+pub(crate) async fn discard(mut body: impl Body + Unpin) {
+    while let Some(Ok(_)) = body.frame().await {}
+}

@@ -75,13 +75,16 @@ impl McpService {
         self.life.reached(Stage::Closed)
     }
 
-    async fn respond(self, request: http::Request<impl Body>) -> http::Response<ResponseBody> {
+    async fn respond(
+        self,
+        request: http::Request<impl Body + Send + 'static>,
+    ) -> http::Response<ResponseBody> {
         let mut exchange = match self.receive(request).await {
             Ok(request) => self.life.worker().handle_request(request),
-            Err(response) => return whole(response),
+            Err(response) => return whole(response, self.life),
         };
         match poll_fn(|cx| exchange.poll_transmit(cx)).await {
-            Some(Transmit::SendResponse(response)) => whole(response),
+            Some(Transmit::SendResponse(response)) => whole(response, self.life),
             Some(Transmit::OpenStream(response)) => {
                 head(&response).map(|()| ResponseBody::stream(exchange, self.life))
             }
@@ -89,7 +92,10 @@ impl McpService {
         }
     }
 
-    async fn receive(&self, request: http::Request<impl Body>) -> Result<Request, Response> {
+    async fn receive(
+        &self,
+        request: http::Request<impl Body + Send + 'static>,
+    ) -> Result<Request, Response> {
         let (parts, body) = request.into_parts();
         let worker = self.life.worker();
         let path = match self.routes_by_path {
@@ -97,9 +103,25 @@ impl McpService {
             false => worker.gate().path(),
         };
         let peer = (self.find_peer)(&parts.extensions);
-        let mut incoming = worker.admit(request::head(&parts, path), peer).await?;
-        incoming.attach(parts.extensions);
-        request::read_body(incoming, body, self.limits().body_timeout).await
+        let (head, sends_unasked) = (request::head(&parts, path), request::sends_unasked(&parts));
+        let (mut body, timeout) = (Box::pin(body), self.limits().body_timeout);
+        let outcome = match worker.admit(head, peer).await {
+            Ok(mut incoming) => {
+                incoming.attach(parts.extensions);
+                request::read_body(incoming, &mut body, timeout).await
+            }
+            Err(response) => Err(response),
+        };
+        let has_stalled = |response: &Response| response.status() == StatusCode::REQUEST_TIMEOUT;
+        if sends_unasked
+            && !body.is_end_stream()
+            && outcome
+                .as_ref()
+                .is_err_and(|response| !has_stalled(response))
+        {
+            tokio::spawn(tokio::time::timeout(timeout, request::discard(body)));
+        }
+        outcome
     }
 }
 
@@ -122,8 +144,8 @@ where
     }
 }
 
-fn whole(response: Response) -> http::Response<ResponseBody> {
-    head(&response).map(|()| ResponseBody::whole(response.into_body().into()))
+fn whole(response: Response, life: Arc<Life>) -> http::Response<ResponseBody> {
+    head(&response).map(|()| ResponseBody::whole(response.into_body().into(), life))
 }
 
 fn head(response: &Response) -> http::Response<()> {

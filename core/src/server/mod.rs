@@ -51,6 +51,7 @@ mod reply;
 mod response;
 mod seal;
 mod stats;
+mod unsent;
 
 pub use action::{Action, SessionEnd, Transmit};
 pub use auth::{InvalidUrl, ProtectedResource, TokenError, Verdict};
@@ -66,3 +67,4 @@ pub use principal::Principal;
 pub use reply::Reply;
 pub use response::Response;
 pub use stats::Stats;
+pub use unsent::Unsent;
