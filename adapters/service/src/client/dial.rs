@@ -1,5 +1,8 @@
 //! From a URL to an open socket.
 
+#[cfg_attr(not(feature = "tls"), path = "dial/plain.rs")]
+mod secure;
+
 use std::future::poll_fn;
 use std::io;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
@@ -7,9 +10,11 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use futures_lite::FutureExt;
-use mcp_sansio::client::Url;
+use mcp_sansio::client::{Error, Url};
 use socket2::{SockRef, TcpKeepalive};
 
+pub(super) use self::secure::Trust;
+use self::secure::{Security, Socket};
 use super::Runtime;
 use crate::timers::Timers;
 
@@ -30,23 +35,33 @@ pub fn set_keep_alive<'a>(socket: impl Into<SockRef<'a>>) -> io::Result<()> {
 pub(super) struct Dialer<R> {
     pub(super) runtime: R,
     url: Url,
+    security: Security,
     timers: Timers,
     resolved: async_lock::Mutex<Option<(Instant, Vec<SocketAddr>)>>,
 }
 
 impl<R: Runtime> Dialer<R> {
-    pub(super) fn new(runtime: R, url: Url, timers: Timers) -> Self {
-        Self {
+    pub(super) async fn new(
+        runtime: R,
+        url: Url,
+        trust: &Trust,
+        timers: Timers,
+    ) -> Result<Self, Error> {
+        Ok(Self {
             runtime,
+            security: Security::new(&url, trust).await?,
             url,
             timers,
             resolved: async_lock::Mutex::new(None),
-        }
+        })
     }
 
     /// The pool keeps the time-out, so it covers whatever is done here.
-    pub(super) async fn dial(&self) -> Result<R::Socket, String> {
-        let socket = async { self.race(self.resolve().await?).await };
+    pub(super) async fn dial(&self) -> Result<Socket<R::Socket>, String> {
+        let socket = async {
+            let socket = self.race(self.resolve().await?).await?;
+            self.security.shake_hands(self.url.host(), socket).await
+        };
         socket
             .await
             .map_err(|error| format!("{}: {error}", self.url.authority()))

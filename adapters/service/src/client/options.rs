@@ -11,6 +11,8 @@ use mcp_sansio::model::{
     ListRootsResult, LogLevel, Revision, Root,
 };
 
+use super::dial::Trust;
+
 /// How to connect, and what to do when the server asks. A URL converts into the defaults.
 ///
 /// Setting a callback declares its capability. The same callbacks serve both eras.
@@ -30,6 +32,7 @@ pub struct Options {
     /// A bad URL is reported on connecting.
     config: Result<Config, Error>,
     token: Option<String>,
+    trust: Trust,
     callbacks: Callbacks,
 }
 
@@ -77,6 +80,7 @@ impl Options {
         Self {
             config: url.as_ref().parse().map(Config::new),
             token: None,
+            trust: Trust::default(),
             callbacks: Callbacks::default(),
         }
     }
@@ -99,6 +103,13 @@ impl Options {
     /// Sends a bearer token with every request.
     pub fn token(mut self, token: impl Into<String>) -> Self {
         self.token = Some(token.into());
+        self
+    }
+
+    /// Trusts the roots of `connector` for `https`, in place of the system's.
+    #[cfg(feature = "tls")]
+    pub fn tls(mut self, connector: crate::tls::Connector) -> Self {
+        self.trust = connector.into();
         self
     }
 
@@ -187,12 +198,12 @@ impl Options {
         self
     }
 
-    pub(super) fn build(self) -> Result<(Endpoint, Callbacks), Error> {
+    pub(super) fn build(self) -> Result<(Endpoint, Trust, Callbacks), Error> {
         let mut endpoint = Endpoint::new(self.config?)?;
         if let Some(token) = &self.token {
             endpoint.set_token(token)?;
         }
-        Ok((endpoint, self.callbacks))
+        Ok((endpoint, self.trust, self.callbacks))
     }
 }
 

@@ -9,7 +9,7 @@ use std::{io, mem};
 
 use futures_io::{AsyncRead, AsyncWrite};
 use futures_lite::FutureExt;
-use mcp_sansio::client::{Error, ErrorKind};
+use mcp_sansio::client::Error;
 use mcp_sansio::jsonrpc;
 
 use super::dial::Dialer;
@@ -38,18 +38,9 @@ pub async fn connect(
     runtime: impl Runtime,
     timer: impl Timer + Send + 'static,
 ) -> Result<Client, Error> {
-    let (endpoint, callbacks) = options.build()?;
-    if endpoint.config().url.is_https() {
-        return Err(
-            ErrorKind::Unsupported("this client has no TLS, which https needs".into()).into(),
-        );
-    }
-    let timers = Timers::default();
-    let dialer = Arc::new(Dialer::new(
-        runtime,
-        endpoint.config().url.clone(),
-        timers.clone(),
-    ));
+    let (endpoint, trust, callbacks) = options.build()?;
+    let (url, timers) = (endpoint.config().url.clone(), Timers::default());
+    let dialer = Arc::new(Dialer::new(runtime, url, &trust, timers.clone()).await?);
     let shared = Arc::new(Shared::new(endpoint, callbacks));
     let main = run(Running(shared.clone()), dialer.clone(), timers, timer);
     dialer.runtime.spawn(Box::pin(main));
