@@ -39,7 +39,7 @@ use self::exchanges::Exchange;
 use self::greeting::Greeting;
 use self::listeners::Listeners;
 use self::log::Ledger;
-use self::replica::Replica;
+use self::replica::Membership;
 use self::sessions::Session;
 use self::streams::Stream;
 use self::timers::Timer;
@@ -83,7 +83,7 @@ pub struct Endpoint {
     /// Streams that have lost their exchange while they still owe something, by when.
     cut_streams: BTreeSet<(Instant, StreamKey)>,
     shutdown_deadline: Option<Instant>,
-    replica: Option<Box<Replica>>,
+    replica: Membership,
     /// Whether the sealing key came from the seed, for want of any in the settings.
     has_own_key: bool,
 
@@ -133,7 +133,7 @@ impl Endpoint {
             idle_sessions: BTreeSet::new(),
             cut_streams: BTreeSet::new(),
             shutdown_deadline: None,
-            replica: None,
+            replica: Membership::default(),
             has_own_key,
             total_calls: 0,
             total_missed: 0,

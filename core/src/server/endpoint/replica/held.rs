@@ -48,7 +48,7 @@ impl Endpoint {
     /// Whether a request must go through [`hold`](Self::hold).
     #[inline]
     pub(in crate::server) fn needs_replicas(&self, kind: &Kind) -> bool {
-        let Some(replica) = &self.replica else {
+        let Some(replica) = self.replica.as_ref() else {
             return false;
         };
         match kind {

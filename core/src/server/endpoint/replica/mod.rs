@@ -44,6 +44,11 @@ const TICK: Duration = Duration::from_millis(250);
 /// How long the other replicas have, once the store is back, to reconnect and restore its records.
 const RECOVERY: Duration = Duration::from_secs(5);
 
+/// An endpoint's state as a replica, if it is one. Without the `replicas` feature the compiler can
+/// see that it never is, and leaves out all that this module does.
+#[derive(Default)]
+pub(super) struct Membership(Option<Box<Replica>>);
+
 #[derive(Default)]
 pub(super) struct Replica {
     is_linked: bool,
@@ -77,13 +82,20 @@ impl Endpoint {
     /// Makes this one of many [replicas](crate::server::replica), and gives the name of its node.
     ///
     /// Call it on every shard before the first request. The link to the store starts out as down.
+    ///
+    /// # Panics
+    ///
+    /// Without the `replicas` feature.
     pub fn join_replicas(&mut self) -> String {
-        if self.replica.is_none() {
+        if !cfg!(feature = "replicas") {
+            panic!("join_replicas needs the `replicas` feature of mcp-sansio");
+        }
+        if self.replica.0.is_none() {
             let ring = self.has_own_key.then(Ring::default);
             if ring.is_some() {
                 self.gate.share_keys();
             }
-            self.replica = Some(Box::new(Replica {
+            self.replica.0 = Some(Box::new(Replica {
                 ring,
                 ..Replica::default()
             }));
@@ -158,6 +170,18 @@ impl Endpoint {
 
     fn replica(&mut self) -> &mut Replica {
         self.replica.as_mut().expect("only a replica comes here")
+    }
+}
+
+impl Membership {
+    #[inline]
+    pub(super) fn as_ref(&self) -> Option<&Replica> {
+        self.0.as_deref().filter(|_| cfg!(feature = "replicas"))
+    }
+
+    #[inline]
+    fn as_mut(&mut self) -> Option<&mut Replica> {
+        self.0.as_deref_mut().filter(|_| cfg!(feature = "replicas"))
     }
 }
 

@@ -15,7 +15,7 @@ use crate::server::{Endpoint, SessionEnd, SessionId};
 impl Endpoint {
     /// Takes a message that was sent to this node or to all, on its [shard](Message::shard).
     pub fn handle_message(&mut self, now: Instant, message: &Message) {
-        let Some(replica) = &mut self.replica else {
+        let Some(replica) = self.replica.as_mut() else {
             return;
         };
         let (from, body) = (message.header.from, &message.header.body);
