@@ -93,7 +93,7 @@ impl<'a> Message<'a> {
 /// A request's id, a string or a number, as it was spelled.
 ///
 /// Ids are equal when they mean the same: `"\u0061"` equals `"a"` and `1.0` equals `1`, but `"1"`
-/// does not equal `1`.
+/// does not equal `1`. Ids of more than 256 bytes are equal only when they are spelled the same.
 #[derive(Clone, Copy, Debug)]
 pub struct Id<'a>(pub(crate) &'a str);
 
@@ -123,13 +123,16 @@ impl<'a> Id<'a> {
 
 impl PartialEq for Id<'_> {
     fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0
-            || self
-                .as_i64()
-                .is_some_and(|number| Some(number) == other.as_i64())
-            || self
+        // A cancellation is compared with every running call, so decoding has to stay cheap.
+        if self.0 == other.0 || self.0.len().max(other.0.len()) > 256 {
+            return self.0 == other.0;
+        }
+        match self.as_i64() {
+            Some(number) => Some(number) == other.as_i64(),
+            None => self
                 .as_str()
-                .is_some_and(|text| Some(text) == other.as_str())
+                .is_some_and(|text| Some(text) == other.as_str()),
+        }
     }
 }
 
@@ -206,6 +209,8 @@ mod tests {
         assert_eq!(Id("1.0"), Id("1"));
         assert_eq!(Id(r#""\u0061""#), Id(r#""a""#));
         assert_ne!(Id(r#""1""#), Id("1"));
+        let long = alloc::format!("1.{}", "0".repeat(300));
+        assert!(Id(&long) == Id(&long) && Id(&long) != Id("1"));
         assert_ne!(Id("90071992547409930000"), Id("90071992547409930001"));
     }
 }
