@@ -51,10 +51,11 @@ impl Framing {
                     }
                 }
             } else if http::is_name(name, b"transfer-encoding") {
-                let last = http::list(value).last();
+                // Others take `chunked,` for an unknown coding, and so find another end of the body.
+                let last = value.rsplit(|&byte| byte == b',').next();
                 if chunked
                     || is_http10
-                    || !last.is_some_and(|last| last.eq_ignore_ascii_case(b"chunked"))
+                    || !last.is_some_and(|last| last.trim_ascii().eq_ignore_ascii_case(b"chunked"))
                 {
                     return Err(Error::Malformed(
                         "Transfer-Encoding needs HTTP/1.1, and chunked as its last coding",
