@@ -1,0 +1,10 @@
+//! The endpoint and the connection on virtual time, one rule at a time.
+
+mod batches;
+mod changes;
+mod connection;
+mod questions;
+mod resume;
+mod rig;
+mod sessions;
+mod shutdown;
