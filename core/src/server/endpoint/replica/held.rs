@@ -124,6 +124,8 @@ impl Endpoint {
             self.replica().edits = mem::take(&mut held.edits);
             self.serve(now, held.exchange, &mut held.kind, held.accept);
             self.replica().edits.clear();
+            // Its host was told to wait, and that set no timer.
+            self.wake(held.exchange);
         }
     }
 

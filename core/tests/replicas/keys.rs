@@ -1,0 +1,88 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::client::Client;
+use crate::cluster::{A, B, C, Cluster, config};
+
+fn seal(cluster: &mut Cluster, node: usize) -> Value {
+    let mut reading = Client::stateless(cluster, node, "tools/call", json!({ "name": "work" }));
+    let call = cluster.dispatched(node);
+    let reply = call.reply_input_required(BTreeMap::new(), b"state".into());
+    cluster.on(node, &call, |it, now| it.finish(now, reply));
+    reading.take(cluster)[0]["result"]["requestState"].clone()
+}
+
+/// `Err` is the status.
+fn open(cluster: &mut Cluster, node: usize, state: &Value) -> Result<(), u16> {
+    let params = json!({ "name": "work", "requestState": state });
+    if let Some(status) = Client::stateless(cluster, node, "tools/call", params).status {
+        return Err(status);
+    }
+    assert_eq!(cluster.dispatched(node).saved_state(), Some(&b"state"[..]));
+    Ok(())
+}
+
+fn stored_keys(cluster: &Cluster) -> Vec<String> {
+    let fields = cluster.store.records["keys"].fields.keys();
+    fields
+        .filter(|it| it.starts_with("key:"))
+        .cloned()
+        .collect()
+}
+
+#[test]
+fn state_opens_on_every_replica_with_or_without_the_store() {
+    let cluster = &mut Cluster::new();
+    for (is_up, refusal) in [(true, 400), (false, 503)] {
+        cluster.link_all(is_up);
+        let (state, before) = (seal(cluster, C), cluster.store.commands);
+        assert_eq!(
+            [A, B, C].map(|node| open(cluster, node, &state)),
+            [Ok(()); 3]
+        );
+        assert_eq!(cluster.store.commands, before);
+        assert_eq!(open(cluster, A, &json!("forged")), Err(refusal));
+    }
+}
+
+#[test]
+fn a_rotation_breaks_no_call_and_retires_the_old_key() {
+    let cluster = &mut Cluster::new();
+    let (old, first) = (seal(cluster, A), stored_keys(cluster));
+    cluster.nodes[C].is_deaf = true;
+    cluster.nodes[B].shards[0].rotate_sealing_key(cluster.now);
+    cluster.settle();
+    let new = seal(cluster, A);
+    assert_eq!(
+        [open(cluster, C, &old), open(cluster, C, &new)],
+        [Ok(()); 2]
+    );
+    assert_eq!(stored_keys(cluster).len(), 2);
+
+    let second = stored_keys(cluster).pop();
+    cluster.pass(Duration::from_hours(25));
+    let state = seal(cluster, B);
+    assert_eq!(open(cluster, A, &state), Ok(()));
+    let keys = stored_keys(cluster);
+    assert!(keys.len() == 2 && !keys.contains(&first[0]) && keys.first() == second.as_ref());
+}
+
+#[test]
+fn keys_survive_a_store_that_comes_back_empty() {
+    let cluster = &mut Cluster::new();
+    let before = stored_keys(cluster);
+    cluster.link_all(false);
+    cluster.store.records.clear();
+    cluster.link_all(true);
+    assert_eq!(stored_keys(cluster), before);
+}
+
+#[test]
+fn configured_keys_stay_out_of_the_store() {
+    let cluster = &mut Cluster::with(&config().sealing_keys([[5; 32]]));
+    let state = seal(cluster, A);
+    assert_eq!(open(cluster, B, &state), Ok(()));
+    assert_eq!(cluster.store.commands, 0);
+}
