@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use mcp_sansio::Instant;
 use mcp_sansio::http::{Method, RequestHead};
-use mcp_sansio::server::{Limits, Principal};
+use mcp_sansio::server::{Backend, Endpoint, ExchangeId, Limits, Principal, Transmit, Verdict};
 
-use crate::rig::{Host, Request, protected};
+use crate::rig::{Host, Request, config, protected};
 
 #[test]
 fn the_body_is_invited_only_after_the_verdict() {
@@ -125,4 +126,43 @@ fn a_host_with_its_own_http_cannot_skip_the_verdict() {
         .unwrap();
     assert_eq!(accepted.token(), None);
     accepted.push(b"{}").unwrap();
+}
+
+/// A backend that has its verdict ready.
+struct Prompt<'a>(&'a mut Endpoint, Verdict);
+
+impl Backend for Prompt<'_> {
+    fn handle_request(&mut self, now: Instant, request: mcp_sansio::server::Request) -> ExchangeId {
+        self.0.handle_request(now, request)
+    }
+
+    fn poll_transmit(&mut self, now: Instant, exchange: ExchangeId) -> Option<Transmit> {
+        self.0.poll_transmit(now, exchange)
+    }
+
+    fn handle_disconnect(&mut self, now: Instant, exchange: ExchangeId) {
+        self.0.handle_disconnect(now, exchange);
+    }
+
+    fn verify(&mut self, _: &str) -> Option<Verdict> {
+        Some(self.1.clone())
+    }
+}
+
+#[test]
+fn a_verdict_that_is_ready_costs_no_allocation() {
+    let request = Request::call("echo").token("alice+read+write");
+    let bytes = request.head() + &request.body;
+    let allocations = |mut host: Host| {
+        let (mut connection, verdict) = (host.connect(), host.judge("alice+read+write"));
+        let mut backend = Prompt(&mut host.endpoint, verdict);
+        let counted = allocation_counter::measure(|| {
+            connection.handle_input(host.now, &mut backend, bytes.as_bytes());
+        });
+        assert_eq!(host.pump(&mut connection, "").status(), 200);
+        counted.count_total
+    };
+    let mut guarded = Host::new(protected().require_scopes("read"));
+    guarded.endpoint.set_tool_scopes("echo", "write");
+    assert_eq!(allocations(guarded), allocations(Host::new(config())));
 }

@@ -1,5 +1,6 @@
 //! When an issuer's keys are fetched, and for how long they serve.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -99,7 +100,10 @@ impl Issuer {
     }
 
     fn fetch(&self) {
-        let keys = self.source.fetch().inspect_err(|cause| {
+        // Whatever happens, the fetch must end, or there would never be another.
+        let keys = catch_unwind(AssertUnwindSafe(|| self.source.fetch()));
+        let keys = keys.unwrap_or_else(|_| Err("the fetch panicked".into()));
+        let keys = keys.inspect_err(|cause| {
             tracing::warn!(
                 issuer = self.name(),
                 ?cause,
