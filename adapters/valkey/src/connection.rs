@@ -121,13 +121,13 @@ impl Keeper {
                 Ok(mut live) => {
                     let outcome = self.serve(&mut live);
                     *live.subscription.lock() = Subscription::Closed;
-                    self.set_connected(false);
                     last_cause.clear();
                     let Err(cause) = outcome else { return };
                     cause.to_string()
                 }
                 Err(cause) => cause.to_string(),
             };
+            self.set_connected(false);
             if cause != last_cause {
                 tracing::warn!(cause, "Valkey is unavailable");
                 last_cause = cause;

@@ -149,3 +149,31 @@ fn a_notification_for_a_session_finds_its_stream() {
         .unwrap();
     assert_eq!(stream.take(cluster)[0]["params"]["data"], "text");
 }
+
+#[test]
+fn a_claim_that_gave_up_on_its_marks_catches_up() {
+    let cluster = &mut Cluster::new();
+    let client = subscriber(cluster);
+    touch(cluster, C, "a:");
+    cluster.nodes[B].is_deaf = true;
+    let mut stream = client.get(cluster, B, "");
+    cluster.pass(Duration::from_millis(1500));
+    cluster.nodes[B].is_deaf = false;
+    assert_eq!(stream.changes(cluster), [TOOLS, "a:", "b:"]);
+}
+
+#[test]
+fn a_relayed_get_stream_does_not_hold_up_a_shutdown() {
+    let cluster = &mut Cluster::new();
+    let client = subscriber(cluster);
+    let primed = client.get(cluster, A, "").hang_up(cluster);
+    let mut stream = client.get(cluster, B, &primed);
+    cluster.shut_down(B);
+    cluster.pass(Duration::from_millis(500));
+    assert!(stream.take(cluster).is_empty() && stream.is_over);
+    cluster.pass(Duration::from_millis(500));
+    assert!(cluster.nodes[B].shards.iter().all(|it| it.is_empty()));
+
+    touch(cluster, A, "a:");
+    assert_eq!(client.get(cluster, C, "").changes(cluster), ["a:"]);
+}

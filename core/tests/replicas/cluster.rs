@@ -87,6 +87,12 @@ impl Cluster {
         self.link(node, false);
     }
 
+    pub(crate) fn shut_down(&mut self, node: usize) {
+        for shard in &mut self.nodes[node].shards {
+            shard.shut_down(self.now);
+        }
+    }
+
     pub(crate) fn publish(&mut self, node: usize, change: &Change) {
         self.nodes[node]
             .shards

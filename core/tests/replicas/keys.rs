@@ -53,7 +53,7 @@ fn a_rotation_breaks_no_call_and_retires_the_old_key() {
     let (old, first) = (seal(cluster, A), stored_keys(cluster));
     cluster.nodes[C].is_deaf = true;
     cluster.nodes[B].shards[0].rotate_sealing_key(cluster.now);
-    cluster.settle();
+    cluster.pass(Duration::from_secs(6));
     let new = seal(cluster, A);
     assert_eq!(
         [open(cluster, C, &old), open(cluster, C, &new)],

@@ -225,11 +225,7 @@ fn eviction_and_shutdown_drop_only_a_copy() {
     }
     assert_eq!(cluster.nodes[A].ends, [SessionEnd::Evicted; 3]);
 
-    let now = cluster.now;
-    cluster.nodes[B]
-        .shards
-        .iter_mut()
-        .for_each(|it| it.shut_down(now));
+    cluster.shut_down(B);
     assert_eq!(clients[0].ping(cluster, B), Some(503));
     cluster.pass(Duration::from_secs(1));
     assert!(cluster.nodes[B].shards.iter().all(|it| it.is_empty()));

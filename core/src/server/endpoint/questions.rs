@@ -114,7 +114,9 @@ impl Endpoint {
         let running = &self.calls[key];
         let stream = match running.stream {
             _ if running.call.session.is_none() => return Err("the server keeps no sessions"),
-            _ if self.gate.is_closing() => return Err("the server is shutting down"),
+            _ if self.gate.is_closing() && self.replica.as_ref().is_none() => {
+                return Err("the server is shutting down");
+            }
             _ if running.call.id.round == u8::MAX => return Err("it has already asked 255 times"),
             None => return Err("the client has disconnected"),
             Some(stream) if !self.streams[stream].accept.sse => {

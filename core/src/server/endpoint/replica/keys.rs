@@ -1,7 +1,7 @@
 //! The keys that seal `requestState`, when none were configured.
 //!
-//! Beside `format`, the record has one field for each key: `key:`, the milliseconds at which it was
-//! made, `:` and its node, with the key in base64. The newest seals. An older one opens until
+//! Beside `format`, the record has one field for each key: `key:`, the milliseconds at which it starts
+//! to seal, `:` and its maker, with the key in base64. An older one opens until
 //! `question_timeout` after it was replaced. Each replica adds those that it has and the store lacks.
 
 use alloc::collections::BTreeMap;
@@ -27,21 +27,32 @@ const RECORD: &str = "keys";
 const RECORD_TTL: Duration = Duration::from_hours(30 * 24);
 /// A key that is this old is replaced when it is next needed.
 const KEY_LIFE: Duration = Duration::from_hours(24);
-/// For replicas to learn of a new key, and for their clocks to differ.
+/// For all replicas to learn of a new key before anything is sealed with it.
+const NOTICE: Duration = Duration::from_secs(5);
+/// For replicas' clocks to differ.
 const OVERLAP: Duration = Duration::from_mins(1);
 
-/// Keys, by when they were made and by the names of their fields.
+/// Keys, by when they start to seal and by the names of their fields.
 #[derive(Default)]
 pub(super) struct Ring(BTreeMap<(Instant, String), [u8; 32]>);
 
 impl Ring {
+    fn newest(&self) -> Option<Instant> {
+        self.0.keys().next_back().map(|(starts_at, _)| *starts_at)
+    }
+
+    fn current(&self, now: Instant) -> Option<[u8; 32]> {
+        let started = self.0.iter().rfind(|((starts_at, _), _)| *starts_at <= now);
+        started.or(self.0.first_key_value()).map(|(_, key)| *key)
+    }
+
     /// Adds the keys among a record's fields.
     fn learn(&mut self, fields: &Fields) {
         let read = |(field, value): &(String, String)| {
             let (millis, _) = field.strip_prefix("key:")?.split_once(':')?;
-            let made_at = Instant::ZERO + Duration::from_millis(millis.parse().ok()?);
+            let starts_at = Instant::ZERO + Duration::from_millis(millis.parse().ok()?);
             let key = STANDARD.decode(value).ok()?.try_into().ok()?;
-            Some(((made_at, field.clone()), key))
+            Some(((starts_at, field.clone()), key))
         };
         self.0.extend(fields.iter().filter_map(read));
     }
@@ -63,8 +74,8 @@ impl Ring {
 }
 
 impl Endpoint {
-    /// Has all [replicas](crate::server::replica) seal with a new key. What the old one sealed opens
-    /// until it expires. Call this on one shard. It does nothing if the keys were configured.
+    /// Has all [replicas](crate::server::replica) seal with a new key, from 5 s on. What the old one
+    /// sealed opens until it expires. Call this on one shard. Configured keys are left alone.
     pub fn rotate_sealing_key(&mut self, now: Instant) {
         if self.add_key(now).is_some() {
             self.load_keys(now, None);
@@ -73,18 +84,20 @@ impl Endpoint {
 
     /// The key to seal with.
     pub(in crate::server) fn sealing_key(&mut self, now: Instant) -> [u8; 32] {
-        let newest = |ring: &Ring| ring.0.last_key_value().map(|((at, _), key)| (*at, *key));
-        let Some(replica) = self.replica.as_ref().filter(|it| it.ring.is_some()) else {
+        let Some(replica) = self.replica.as_ref() else {
             return self.gate.config().sealing_keys[0];
         };
-        match replica.ring.as_ref().and_then(newest) {
-            // A key that is made while the store is away opens nowhere else until it is back.
-            Some((made_at, key)) if now < made_at + KEY_LIFE || !replica.is_linked => key,
-            _ => {
-                self.rotate_sealing_key(now);
-                self.sealing_key(now)
-            }
+        let newest = replica.ring.as_ref().and_then(Ring::newest);
+        // A key that is made while the store is away opens nowhere else until it is back.
+        if newest.is_none_or(|starts_at| starts_at + KEY_LIFE <= now && replica.is_linked) {
+            self.rotate_sealing_key(now);
         }
+        let current = self
+            .replica()
+            .ring
+            .as_ref()
+            .and_then(|ring| ring.current(now));
+        current.unwrap_or_else(|| self.gate.config().sealing_keys[0])
     }
 
     /// Opens a request's state. A key that is unknown may be new, so the store is asked once.
@@ -161,15 +174,17 @@ impl Endpoint {
     }
 
     fn add_key(&mut self, now: Instant) -> Option<()> {
-        let newest = self.replica.as_ref()?.ring.as_ref()?.0.keys().next_back();
-        let made_at = newest.map_or(now, |(at, _)| now.max(*at + Duration::from_millis(1)));
-        let field = self.new_key(made_at);
+        let starts_at = match self.replica.as_ref()?.ring.as_ref()?.newest() {
+            Some(newest) => (now + NOTICE).max(newest + Duration::from_millis(1)),
+            None => now,
+        };
+        let field = self.new_key(starts_at);
         self.replica().ring.as_mut()?.learn(&[field].into());
         Some(())
     }
 
-    fn new_key(&mut self, made_at: Instant) -> (String, String) {
-        let millis = made_at.since(Instant::ZERO).as_millis();
+    fn new_key(&mut self, starts_at: Instant) -> (String, String) {
+        let millis = starts_at.since(Instant::ZERO).as_millis();
         let field = format!("key:{millis}:{}-{}", self.node, self.shard);
         (field, STANDARD.encode(random::<32>(&mut self.rng)))
     }

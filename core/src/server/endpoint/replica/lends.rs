@@ -8,6 +8,7 @@ use core::time::Duration;
 use bytes::Bytes;
 use slotmap::KeyData;
 
+use super::waits::{Then, send};
 use crate::Instant;
 use crate::server::endpoint::Timer;
 use crate::server::ids::{EventId, ExchangeKey, NodeId};
@@ -190,7 +191,11 @@ impl Endpoint {
             let body = Body::Piece(loan.relay, loan.pieces, piece);
             loan.pieces += 1;
             loan.sent += bytes.len() as u64;
-            self.tell(to, session, body, bytes);
+            let message = self.header(Some(session), body).encode(bytes);
+            self.submit(
+                send(to, message),
+                (piece == Piece::End).then_some(Then::Flush),
+            );
         }
     }
 

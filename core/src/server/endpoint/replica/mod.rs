@@ -52,7 +52,7 @@ pub(super) struct Membership(Option<Box<Replica>>);
 #[derive(Default)]
 pub(super) struct Replica {
     is_linked: bool,
-    was_linked: bool,
+    was_down: bool,
     /// Until when a record or a node that is missing may only be late.
     recovers_until: Instant,
     tick_at: Option<Instant>,
@@ -108,17 +108,19 @@ impl Endpoint {
     /// Commands that are under way count as failed. When the link comes up, sessions are compared
     /// with their records, and listeners are told that all they listen to may have changed.
     pub fn handle_link(&mut self, now: Instant, is_up: bool) {
-        let Some(replica) = self.replica.as_mut().filter(|it| it.is_linked != is_up) else {
+        let Some(replica) = self.replica.as_mut() else {
             return;
         };
-        replica.is_linked = is_up;
+        replica.was_down |= !is_up;
+        if core::mem::replace(&mut replica.is_linked, is_up) == is_up {
+            return;
+        }
         if !is_up {
-            replica.was_linked = true;
             self.distrust_copies(now);
             self.fail_waits(now);
             return self.recall_loans(now);
         }
-        if replica.was_linked {
+        if replica.was_down {
             replica.recovers_until = now + RECOVERY;
         }
         self.load_keys(now, None);

@@ -34,7 +34,7 @@ impl Endpoint {
         {
             return load.notices.push(message.clone());
         }
-        let mut ack = Ack::default();
+        let (mut ack, is_own) = (Ack::default(), from == self.node);
         match (body, id) {
             (Body::Ack(ack), _) => self.handle_ack(now, ack),
             (Body::Pull(pull), _) => self.handle_pull(now, from, name, id, pull),
@@ -47,6 +47,11 @@ impl Endpoint {
                     ack.marks = self.give_marks(id);
                 }
                 self.apply_field(id, field, value.as_deref());
+                let is_awaited = |ticket| self.replica().waits.contains_key(&ticket);
+                // A claim that has given up waiting will never see the marks that it was handed.
+                if field == LISTENER && is_own && !message.header.ticket.is_some_and(is_awaited) {
+                    self.take_marks(id, None);
+                }
             }
             (Body::Ended, Some(id)) => self.end_session(now, id, SessionEnd::Deleted),
             (Body::Cancel(request), Some(id)) => self.cancel_request(now, id, Id(request)),
@@ -57,7 +62,7 @@ impl Endpoint {
         }
         if let Some(ticket) = message.header.ticket {
             let ack = Ack { ticket, ..ack };
-            match from == self.node {
+            match is_own {
                 true => self.handle_ack(now, &ack),
                 false => self.tell(from, name, Body::Ack(ack), &[]),
             }

@@ -82,12 +82,9 @@ impl Endpoint {
 
     /// Forgets a held exchange's relay, if it has one, and gives the stream back to its replica.
     pub(in crate::server) fn stop_relay(&mut self, key: ExchangeKey) {
+        self.give_back(key);
         if let Some(relay) = self.replica().relays.remove(&key) {
             self.gate.budgets().stalled.give_back(relay.ready_bytes);
-            if !relay.is_over && self.replica().is_linked {
-                let stop = Body::Stop(relay.id(key));
-                self.tell(relay.seen.node, Name::of(relay.session), stop, &[]);
-            }
         }
     }
 
@@ -184,13 +181,14 @@ impl Endpoint {
     }
 
     pub(super) fn tick_relays(&mut self, now: Instant) {
+        let is_closing = self.gate.is_closing();
         for key in self.live_relays() {
             let Some(relay) = self.replica().relays.get_mut(&key) else {
                 continue;
             };
             relay.silent_ticks += 1;
             relay.ticks_since_pull = relay.ticks_since_pull.saturating_add(1);
-            if relay.silent_ticks >= SILENT_TICKS {
+            if relay.silent_ticks >= SILENT_TICKS || (is_closing && relay.seen.is_of_get_stream()) {
                 self.lose_relay(now, key, Piece::Closing);
             } else if relay.ticks_since_pull >= PULL_TICKS {
                 self.pull(now, key);
@@ -201,6 +199,18 @@ impl Endpoint {
     pub(super) fn restart_relays(&mut self, now: Instant) {
         for key in self.live_relays() {
             self.restart_relay(now, key);
+        }
+    }
+
+    fn give_back(&mut self, key: ExchangeKey) {
+        let replica = self.replica();
+        if let Some(relay) = replica
+            .relays
+            .get(&key)
+            .filter(|it| !it.is_over && replica.is_linked)
+        {
+            let (owner, name, id) = (relay.seen.node, Name::of(relay.session), relay.id(key));
+            self.tell(owner, name, Body::Stop(id), &[]);
         }
     }
 
@@ -265,6 +275,7 @@ impl Endpoint {
             jsonrpc::write::error(&mut answer, Some(request), &error);
             sse::encode_with(&mut frames, None, |out| json::write_one_line(out, &answer));
         }
+        self.give_back(key);
         self.end_relay(key, frames.into());
         if !requests.is_empty() {
             self.report_gap(session, requests.len() as u64);

@@ -44,6 +44,8 @@ pub(super) enum Then {
     Broadcast(Option<Vec<Change>>),
     LoadKeys(Option<Held>),
     StoreKeys,
+    /// Nothing, but a shutdown waits for it.
+    Flush,
     /// No command, but a pause.
     Retry(Held),
 }
@@ -199,6 +201,7 @@ impl Endpoint {
             Then::Broadcast(changes) => self.broadcast_done(changes, &outcome),
             Then::LoadKeys(held) => self.keys_loaded(now, held, outcome),
             Then::StoreKeys => self.keys_stored(&outcome),
+            Then::Flush => {}
             Then::Retry(held) => self.advance(now, held),
         }
     }
