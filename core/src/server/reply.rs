@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::gate::Accept;
 use super::seal::Binding;
@@ -35,7 +36,9 @@ pub(super) struct Answer {
 }
 
 pub(super) struct Ask {
-    pub(super) requests: BTreeMap<String, InputRequest>,
+    /// A JSON object of [`InputRequest`]s by their keys. Encoding them beforehand keeps that work
+    /// outside a host's lock, and its code out of a firmware that never asks.
+    pub(super) requests: Box<RawValue>,
     pub(super) state: Vec<u8>,
     /// Present if the state must travel through the client.
     pub(super) binding: Option<Binding>,
@@ -87,7 +90,7 @@ impl Call {
         Reply {
             call: self.id,
             kind: ReplyKind::Ask(Box::new(Ask {
-                requests,
+                requests: to_raw_value(&requests).expect("a request holds only JSON"),
                 state,
                 binding,
             })),

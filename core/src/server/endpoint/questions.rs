@@ -7,10 +7,11 @@ use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
+use serde_json::value::RawValue;
+
 use super::log::Kind;
 use super::{Endpoint, Timer, random};
 use crate::jsonrpc::{self, Error, Id};
-use crate::model::{InputRequest, InputRequiredResult};
 use crate::server::call::Round;
 use crate::server::ids::{CallKey, QuestionId, StreamKey};
 use crate::server::message::Message;
@@ -47,11 +48,8 @@ impl Endpoint {
         );
         let result = Interim {
             result_type: "input_required",
-            result: InputRequiredResult {
-                input_requests: Some(ask.requests).filter(|requests| !requests.is_empty()),
-                request_state: Some(sealed),
-                meta: None,
-            },
+            input_requests: Some(ask.requests).filter(|requests| requests.get() != "{}"),
+            request_state: sealed,
         };
         self.end_call(now, key, Some(self.calls[key].call.answer(&result)));
     }
@@ -124,10 +122,8 @@ impl Endpoint {
             }
             Some(stream) => stream,
         };
-        let open = ask
-            .requests
-            .into_iter()
-            .map(|(name, request)| (self.send_question(key, stream, &request), name))
+        let open = json::members(ask.requests.get())
+            .map(|(name, request)| (self.send_question(key, stream, request), name.into()))
             .collect();
         let round = Round {
             state: ask.state,
@@ -143,7 +139,7 @@ impl Endpoint {
         Ok(())
     }
 
-    fn send_question(&mut self, key: CallKey, stream: StreamKey, request: &InputRequest) -> u64 {
+    fn send_question(&mut self, key: CallKey, stream: StreamKey, request: &str) -> u64 {
         let number = self.next_question;
         self.next_question += 256;
         self.questions.insert(number, key);
@@ -155,10 +151,12 @@ impl Endpoint {
                 number
             }
         );
-        let whole = serde_json::to_string(request).expect("a request holds only JSON");
-        let params = json::member(&whole, "params").unwrap_or("{}");
+        let method = json::member(request, "method")
+            .and_then(json::string)
+            .unwrap_or_default();
+        let params = json::member(request, "params").unwrap_or("{}");
         let mut message = Vec::new();
-        jsonrpc::write::request(&mut message, Some(&id), request.method(), |out| {
+        jsonrpc::write::request(&mut message, Some(&id), &method, |out| {
             out.extend_from_slice(params.as_bytes())
         });
         self.push_lasting(stream, Kind::Pinned, Some(&message));
@@ -196,6 +194,7 @@ pub(super) fn question_of(answer: &Message) -> Option<QuestionId> {
 #[serde(rename_all = "camelCase")]
 struct Interim {
     result_type: &'static str,
-    #[serde(flatten)]
-    result: InputRequiredResult,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    input_requests: Option<Box<RawValue>>,
+    request_state: String,
 }
