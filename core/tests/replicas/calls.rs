@@ -72,6 +72,16 @@ fn an_answer_reaches_the_replica_that_asked() {
 }
 
 #[test]
+fn an_answer_reaches_a_replica_that_is_shutting_down() {
+    let cluster = &mut Cluster::new();
+    let client = Client::start(cluster, C);
+    let answer = ask(cluster, &client);
+    cluster.shut_down(A);
+    client.post(cluster, B, &answer);
+    assert_eq!(cluster.dispatched(A).input_responses().count(), 1);
+}
+
+#[test]
 fn an_answer_for_a_dead_replica_is_refused() {
     let cluster = &mut Cluster::new();
     let client = Client::start(cluster, A);

@@ -14,13 +14,16 @@ impl Endpoint {
     ///
     /// New work gets 503, streams of changes end, and idle connections close when they are next
     /// polled. Running calls have [`shutdown_timeout`](crate::server::Limits::shutdown_timeout) to
-    /// finish. Those that wait for a client's answer fail at once, as it could no longer arrive.
+    /// finish. Those that wait for a client's answer fail at once, as it could no longer arrive,
+    /// except on a replica, where it can by way of another.
     pub fn shut_down(&mut self, now: Instant) {
         self.gate.close();
         self.shutdown_deadline
             .get_or_insert(now + self.gate.limits().shutdown_timeout);
         let error = Error::internal("the server shut down before the client answered");
-        self.fail_calls(now, &error, |running| running.questions.is_some());
+        if self.replica.as_ref().is_none() {
+            self.fail_calls(now, &error, |running| running.questions.is_some());
+        }
         for key in self.streams.keys().collect::<Vec<_>>() {
             match self.streams[key].exchange {
                 Some(_) => self.end_listening_stream(now, key),
