@@ -4,12 +4,12 @@
 #![doc = include_str!("../examples/call.rs")]
 //! ```
 
+use std::cell::Cell;
 use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::{io, thread};
 
-use futures_lite::future::block_on;
 pub use mcp_sansio_service::client::api::*;
 use mcp_sansio_service::client::{self as service, Runtime};
 use mcp_sansio_service::driver::Task;
@@ -34,7 +34,10 @@ pub fn connect(options: impl Into<Options>) -> Result<Client, Error> {
     let (_duty, clock) = (handle.duty(), handle.reactor.clock());
     let builder = thread::Builder::new().name("mcp-client".into());
     builder
-        .spawn(move || event_loop.block(poll))
+        .spawn(move || {
+            IS_CLIENT_LOOP.set(true);
+            event_loop.block(poll)
+        })
         .map_err(failed)?;
     let client = block_on(service::connect(
         options.into(),
@@ -49,6 +52,8 @@ pub fn connect(options: impl Into<Options>) -> Result<Client, Error> {
 /// A thread of its own runs the event loop, so the server is answered between calls too. Clones
 /// share it, and calls from many threads run side by side. Dropping the last clone
 /// [closes](Self::close) it.
+///
+/// A callback may use the client only if it is wrapped in [`blocking`]. Otherwise it panics.
 #[derive(Clone, Debug)]
 pub struct Client(Arc<Owner>);
 
@@ -218,6 +223,19 @@ impl Iterator for Changes {
         self.has_failed = next.is_err();
         next.transpose()
     }
+}
+
+thread_local! {
+    static IS_CLIENT_LOOP: Cell<bool> = const { Cell::new(false) };
+}
+
+/// A loop that waited for itself would stop for good, time-outs and all.
+fn block_on<T>(future: impl Future<Output = T>) -> T {
+    assert!(
+        !IS_CLIENT_LOOP.get(),
+        "a callback that uses a blocking client must be wrapped in `blocking`"
+    );
+    futures_lite::future::block_on(future)
 }
 
 struct Mio {

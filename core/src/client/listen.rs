@@ -78,6 +78,7 @@ impl Endpoint {
         };
         if accepted.is_empty() {
             let fault = "the server reports none of the changes that were asked for";
+            self.calls[id].live = false;
             return self.fail(now, id, ErrorKind::Unsupported(fault.into()));
         }
         match mem::replace(&mut listener.standing, Standing::Live) {

@@ -77,12 +77,25 @@ mod on_smol {
 mod on_mio {
     use std::convert::identity as wait;
 
-    use mcp_sansio::model::Change;
+    use mcp_sansio::model::{Change, ElicitAction, ElicitResult};
     use mcp_sansio_mio::client;
 
     mod suite;
 
     fn next_change(changes: &mut client::Changes) -> Result<Option<Change>, client::Error> {
         changes.next().transpose()
+    }
+
+    #[test]
+    fn a_callback_that_would_stop_the_loop_fails_instead() {
+        crate::rig::in_both_eras(|_, options| {
+            let other = client::connect(options.clone()).unwrap();
+            let options = options.on_form(async move |_| {
+                other.ping().unwrap();
+                Ok(ElicitResult::new(ElicitAction::Decline))
+            });
+            let outcome = client::connect(options).unwrap().call_tool("confirm", ());
+            assert!(format!("{outcome:?}").contains("panicked"), "{outcome:?}");
+        });
     }
 }
