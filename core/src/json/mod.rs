@@ -1,10 +1,11 @@
 //! The little JSON that serde_json cannot do for us.
 //!
 //! A transport needs to know where the parts of a message lie without building them: [`Scanner`]
-//! validates a text once, with a depth limit, and reports positions. Decoding into types and
-//! encoding from them stay with serde_json, apart from the strings on the hot path.
+//! validates a text once, with a depth limit, and reports positions. Decoding into types stays
+//! with serde_json, and encoding from them gives its output, with faster strings.
 
 mod scan;
+mod serialize;
 mod special;
 mod weigh;
 mod write;

@@ -2,6 +2,7 @@ use alloc::vec::Vec;
 
 use serde::Serialize;
 
+use super::serialize::Serializer;
 use super::special::plain_len;
 
 /// Appends `value`. After an error `out` may end in a part of it.
@@ -9,11 +10,7 @@ pub(crate) fn write(
     out: &mut Vec<u8>,
     value: &(impl Serialize + ?Sized),
 ) -> serde_json::Result<()> {
-    #[cfg(feature = "std")]
-    serde_json::to_writer(out, value)?;
-    #[cfg(not(feature = "std"))]
-    out.extend_from_slice(&serde_json::to_vec(value)?);
-    Ok(())
+    value.serialize(Serializer::new(out))
 }
 
 /// Appends `text` as a JSON string, copying whole runs where serde_json looks at each byte.
