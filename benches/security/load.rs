@@ -11,7 +11,7 @@ use crate::Guard;
 use crate::answer::Answer;
 use crate::step::{Era, FIRST_ID, Step};
 
-const CONNECTIONS: usize = 64;
+pub(crate) const CONNECTIONS: usize = 64;
 const PATIENCE: Duration = Duration::from_secs(20);
 const TEXT: &str = "The same few words, there and back again.";
 

@@ -18,13 +18,13 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 use mcp_sansio_tests::credentials::{Certificates, Issuer, SigningKey};
 
-use crate::load::Load;
+use crate::load::{CONNECTIONS, Load};
 use crate::servers::{Programs, Server};
 
 const RESOURCE: &str = "https://mcp.example.com/mcp";
 const STATIC_TOKEN: &str = "0123456789abcdef0123456789abcdef";
-/// More than the verifier remembers, so that each is new to it at every turn.
-const DISTINCT_JWTS: usize = 20_000;
+/// A run in which each call has a new token ends when these are spent.
+const DISTINCT_JWTS: usize = 30 * CONNECTIONS;
 
 /// Times calls of `echo` with TLS and with tokens beside plain ones, on Linux.
 ///
@@ -75,7 +75,7 @@ fn main() -> Result<()> {
     let plain = Guard::default();
     let jwt = plain.with_tokens(
         &["--jwt-issuer", &issuer.url, "--resource", RESOURCE],
-        &jwts[..64],
+        &jwts[..CONNECTIONS],
     );
     let rows = [
         ("plain", plain.clone()),
@@ -120,16 +120,20 @@ fn main() -> Result<()> {
 fn measure(programs: &Programs, server: Server, guard: &Guard, period: Duration) -> Result<f64> {
     let running = programs.start_with(server, "", &guard.flags)?;
     let mut load = Load::new(running.address, guard)?;
-    let mut run = |period| {
+    let most_calls = match guard.tokens.len() {
+        DISTINCT_JWTS => DISTINCT_JWTS,
+        _ => usize::MAX,
+    };
+    let mut run = |period, most_calls| {
         let (started, mut calls) = (Instant::now(), 0);
-        while calls == 0 || started.elapsed() < period {
+        while calls == 0 || (started.elapsed() < period && calls < most_calls) {
             calls += load.round()?;
         }
         anyhow::Ok(calls)
     };
-    run(period / 5)?;
+    run(period / 5, most_calls / 6)?;
     let before = running.cpu_time()?;
-    let calls = run(period)?;
+    let calls = run(period, most_calls / 6 * 5)?;
     Ok((running.cpu_time()? - before).as_secs_f64() * 1e6 / calls as f64)
 }
 
