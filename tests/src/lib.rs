@@ -8,3 +8,7 @@ pub mod wire;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/server.md")]
 struct ServerGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/security.md")]
+struct SecurityGuide;
