@@ -142,7 +142,8 @@ impl fmt::Debug for Valkey {
 
 /// Whether a failure to connect may end without a change of settings.
 fn may_pass(error: &RedisError) -> bool {
-    let source = std::error::Error::source(error);
+    type Source = Arc<dyn std::error::Error + Send + Sync>;
+    let source = std::error::Error::source(error).and_then(|it| it.downcast_ref::<Source>());
     let io = source.and_then(|source| source.downcast_ref::<io::Error>());
     // This is how rustls reports a certificate that it does not trust.
     let is_untrusted = io.is_some_and(|error| error.kind() == io::ErrorKind::InvalidData);
