@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034,SC2153
 # Starts Valkey, replicas of fixture-server and nginx on loopback. Source it after tests/lib.sh.
 #
 #   MCP_TEST_STORE  the path of another server to use in place of Valkey, such as redis-server
@@ -18,7 +18,6 @@ store() {
 # start_store: starts it with what was last saved, if anything, and sets STORE_PID.
 start_store() {
     start store "$STORE" --bind 127.0.0.1 --port "$STORE_PORT" --dir "$SCRATCH" --save ''
-    # shellcheck disable=SC2034
     STORE_PID=$PID
     wait_until store ping >/dev/null || fail "$STORE did not start: $(cat "$SCRATCH/store.out")"
 }
@@ -53,6 +52,5 @@ start_balancer() {
         "$ROOT/tests/replicas/nginx.conf" >"$SCRATCH/nginx.conf"
     start nginx nginx -p "$SCRATCH" -c nginx.conf -e stderr -g 'daemon off; master_process off;'
     wait_until listening "$port" || fail "nginx did not start: $(cat "$SCRATCH/nginx.err")"
-    # shellcheck disable=SC2034
     BALANCER=http://127.0.0.1:$port/mcp
 }

@@ -26,7 +26,10 @@ async def kill_the_sleeper() -> None:
 
 async def main() -> None:
     with anyio.fail_after(30):
-        async with mcp.Client(BALANCER, mode="legacy") as client, anyio.create_task_group() as group:
+        async with (
+            mcp.Client(BALANCER, mode="legacy") as client,
+            anyio.create_task_group() as group,
+        ):
             group.start_soon(kill_the_sleeper)
             try:
                 await client.call_tool("sleep", {"ms": 600_000})
