@@ -35,7 +35,9 @@ def echo(text: str) -> str:
 
 
 @mcp.tool()
-def route(region: Annotated[str, Field(json_schema_extra={"x-mcp-header": "Region"})]) -> str:
+def route(
+    region: Annotated[str, Field(json_schema_extra={"x-mcp-header": "Region"})],
+) -> str:
     return region
 
 
@@ -89,7 +91,9 @@ def greet(name: str) -> str:
 
 
 @mcp.completion()
-async def complete(_ref: object, argument: types.CompletionArgument, _context: object) -> types.Completion:
+async def complete(
+    _ref: object, argument: types.CompletionArgument, _context: object
+) -> types.Completion:
     return types.Completion(values=[f"{argument.value}da"])
 
 
