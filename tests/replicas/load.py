@@ -21,9 +21,9 @@ STEPS = 20
 # A call that is not "ok" has told its client so. A 404, a hang or a wrong answer is never allowed.
 STOPPED = {"ok", "error", "cut", "502"}
 ALLOWED = {
-    "kill": {"session": STOPPED | {"400"}, "stateless": STOPPED},
+    "kill": {"session": STOPPED | {"asker away"}, "stateless": STOPPED},
     "restart": {"session": {"ok", "502", "503"}, "stateless": {"ok", "502", "503"}},
-    "outage": {"session": {"ok", "503"}, "stateless": {"ok"}},
+    "outage": {"session": {"ok", "503", "asker away"}, "stateless": {"ok"}},
 }[FAULT]
 # Without one of these the fault cannot have met the load.
 EXPECTED = {"kill": "error", "restart": "ok", "outage": "503"}[FAULT]
@@ -96,7 +96,8 @@ def work(client: Client, offset: int) -> Counter[str]:
         except Failed:
             outcomes["error"] += 1
         except Refused as refusal:
-            outcomes[str(refusal.status)] += 1
+            is_away = "the replica that asked this question" in str(refusal)
+            outcomes["asker away" if is_away else str(refusal.status)] += 1
         except BROKEN:
             outcomes["cut"] += 1
     return outcomes
