@@ -96,6 +96,8 @@ def work(client: Client, offset: int) -> Counter[str]:
         except Failed:
             outcomes["error"] += 1
         except Refused as refusal:
+            if refusal.status not in (502, 503):
+                print(refusal)
             is_away = "the replica that asked this question" in str(refusal)
             outcomes["asker away" if is_away else str(refusal.status)] += 1
         except BROKEN:

@@ -32,6 +32,8 @@ pub(crate) struct Node {
     pub(crate) parked: BTreeSet<ExchangeId>,
     /// Outcomes come one step late, so that messages can overtake them.
     outcomes: VecDeque<(Ticket, Outcome)>,
+    /// Its outcomes wait.
+    pub(crate) awaits_outcomes: bool,
     /// Its messages wait in the store.
     pub(crate) is_deaf: bool,
 }
@@ -48,6 +50,12 @@ impl Cluster {
     }
 
     pub(crate) fn with(config: &Config) -> Self {
+        let mut cluster = Self::unlinked(config);
+        cluster.link_all(true);
+        cluster
+    }
+
+    pub(crate) fn unlinked(config: &Config) -> Self {
         let node = |count: usize| {
             let mut shards = Endpoint::shards(config.clone(), [count as u8; 32], count);
             let names: Vec<_> = shards.iter_mut().map(Endpoint::join_replicas).collect();
@@ -57,16 +65,19 @@ impl Cluster {
                 ..Node::default()
             }
         };
-        let mut cluster = Self {
+        Self {
             now: Instant::ZERO + Duration::from_hours(1),
             nodes: (1..=3).map(node).collect(),
             store: Store::default(),
-        };
-        cluster.link_all(true);
-        cluster
+        }
     }
 
     pub(crate) fn link(&mut self, node: usize, is_up: bool) {
+        self.tell_of_link(node, is_up);
+        self.settle();
+    }
+
+    pub(crate) fn tell_of_link(&mut self, node: usize, is_up: bool) {
         let Node { name, shards, .. } = &mut self.nodes[node];
         match is_up {
             true => self.store.inboxes.insert(name.clone(), VecDeque::new()),
@@ -75,7 +86,6 @@ impl Cluster {
         for shard in shards {
             shard.handle_link(self.now, is_up);
         }
-        self.settle();
     }
 
     pub(crate) fn link_all(&mut self, is_up: bool) {
@@ -146,8 +156,12 @@ impl Cluster {
 impl Node {
     /// Says how many things it did.
     fn step(&mut self, now: Instant, store: &mut Store) -> usize {
-        let mut steps = self.outcomes.len();
-        for (ticket, outcome) in self.outcomes.drain(..) {
+        let mut steps = if self.awaits_outcomes {
+            0
+        } else {
+            self.outcomes.len()
+        };
+        for (ticket, outcome) in self.outcomes.drain(..steps) {
             self.shards[ticket.shard()].handle_outcome(now, ticket, outcome);
         }
         for shard in &mut self.shards {

@@ -86,3 +86,27 @@ fn configured_keys_stay_out_of_the_store() {
     assert_eq!(open(cluster, B, &state), Ok(()));
     assert_eq!(cluster.store.commands, 0);
 }
+
+#[test]
+fn a_new_replica_waits_for_the_keys_before_it_seals() {
+    let cluster = &mut Cluster::unlinked(&config());
+    cluster.link(A, true);
+    cluster.tell_of_link(B, true);
+    cluster.nodes[B].awaits_outcomes = true;
+    Client::stateless(cluster, B, "tools/call", json!({ "name": "work" }));
+    assert!(cluster.nodes[B].dispatched.is_empty());
+    cluster.nodes[B].awaits_outcomes = false;
+    cluster.settle();
+    assert_eq!(cluster.nodes[B].dispatched.len(), 1);
+}
+
+#[test]
+fn a_key_from_an_outage_gets_503_until_it_is_shared() {
+    let cluster = &mut Cluster::unlinked(&config());
+    cluster.link_all(false);
+    let state = seal(cluster, B);
+    cluster.link(A, true);
+    assert_eq!(open(cluster, A, &state), Err(503));
+    cluster.link(B, true);
+    assert_eq!(open(cluster, A, &state), Ok(()));
+}

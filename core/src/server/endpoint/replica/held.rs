@@ -57,7 +57,10 @@ impl Endpoint {
                     || edits_session(message.method())
                     || (replica.copies.get(id)).is_none_or(|copy| copy.stale_since.is_some())
             }
-            Kind::Stateless(message, _) => replica.ring.is_some() && has_state(message),
+            Kind::Stateless(message, _) => replica
+                .ring
+                .as_ref()
+                .is_some_and(|ring| has_state(message) || (ring.is_empty() && replica.is_linked)),
             Kind::Initialize(_) => self.gate.config().keeps_sessions,
             Kind::Sessionless(..) => false,
             Kind::InSession(..) | Kind::Get(..) | Kind::Delete(..) => true,
@@ -301,7 +304,7 @@ impl Endpoint {
     }
 }
 
-fn has_state(message: &Message) -> bool {
+pub(super) fn has_state(message: &Message) -> bool {
     message.part(message.layout.request_state).is_some()
         && message.is_request()
         && message.has_subject()

@@ -13,7 +13,7 @@ use core::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::held::Held;
+use super::held::{Held, has_state};
 use super::record::FORMAT;
 use super::unavailable;
 use super::waits::Then;
@@ -37,6 +37,10 @@ const OVERLAP: Duration = Duration::from_mins(1);
 pub(super) struct Ring(BTreeMap<(Instant, String), [u8; 32]>);
 
 impl Ring {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     fn newest(&self) -> Option<Instant> {
         self.0.keys().next_back().map(|(starts_at, _)| *starts_at)
     }
@@ -101,22 +105,32 @@ impl Endpoint {
     }
 
     /// Opens a request's state. A key that is unknown may be new, so the store is asked once.
+    ///
+    /// A request without state waits here for the first keys, or it would be sealed with one that
+    /// the other replicas do not have yet.
     pub(super) fn open_shared_state(&mut self, now: Instant, mut held: Held, has_asked: bool) {
         let timeout = self.gate.limits().question_timeout;
-        let (Kind::Stateless(message, reopened), Some(ring)) =
-            (&mut held.kind, &mut self.replica().ring)
+        let may_ask = !has_asked && self.can_submit();
+        let replica = self.replica();
+        let (Kind::Stateless(message, reopened), Some(ring)) = (&mut held.kind, &mut replica.ring)
         else {
             return;
         };
         ring.retire(now, timeout);
         let keys: Vec<_> = ring.0.values().rev().copied().collect();
-        match reopen(message, &keys) {
+        let state = match has_state(message) {
+            true => reopen(message, &keys),
+            false => Ok(None),
+        };
+        match state {
+            _ if may_ask && (state.is_err() || keys.is_empty()) => self.load_keys(now, Some(held)),
             Ok(state) => {
                 *reopened = state;
                 self.release(now, held);
             }
-            Err(error) if has_asked => self.refuse_held(&held, error.into()),
-            Err(_) if self.can_submit() => self.load_keys(now, Some(held)),
+            Err(error) if has_asked && now >= replica.recovers_until => {
+                self.refuse_held(&held, error.into())
+            }
             Err(_) => self.refuse_held(&held, unavailable()),
         }
     }
@@ -142,9 +156,13 @@ impl Endpoint {
     pub(super) fn keys_loaded(&mut self, now: Instant, held: Option<Held>, outcome: Outcome) {
         let timeout = self.gate.limits().question_timeout;
         let (Outcome::Record(stored), Some(ring)) = (outcome, &mut self.replica().ring) else {
-            return held
-                .iter()
-                .for_each(|it| self.refuse_held(it, unavailable()));
+            return match held {
+                Some(held) if matches!(&held.kind, Kind::Stateless(it, _) if has_state(it)) => {
+                    self.refuse_held(&held, unavailable())
+                }
+                Some(held) => self.release(now, held),
+                None => {}
+            };
         };
         ring.learn(&stored);
         let is_stored = |field: &String| stored.iter().any(|(name, _)| name == field);
