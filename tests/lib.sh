@@ -153,6 +153,34 @@ server_suite() {
     return "$status"
 }
 
+# client_suite REVISION COUNT GREP_ARGUMENT...: runs fixture-client in the official suite's required
+# scenarios that grep selects. It fails unless there are COUNT of them, and all pass. They run one at
+# a time, because one of them measures time.
+client_suite() {
+    local scenario scenarios passed=0
+    need_suite
+    local requirements=$NPM_ENV/node_modules/@modelcontextprotocol/conformance/requirements/$1.yaml
+    mapfile -t scenarios < <(sed -n '/^client:/,/^$/s/^  - //p' "$requirements" | grep "${@:3}")
+    for scenario in "${scenarios[@]}"; do
+        if client_scenario "$1" "$scenario"; then passed=$((passed + 1)); fi
+    done
+    echo "official suite, $1: $passed of $2 scenarios"
+    ((passed == $2 && passed == ${#scenarios[@]}))
+}
+
+# client_scenario REVISION SCENARIO: succeeds if the suite accepts how fixture-client exits, at least
+# one check succeeds, and none fails or warns. Call `need_suite` first.
+client_scenario() {
+    local results=$SCRATCH/$1-${2//\//-}
+    timeout 120 conformance client --command "$BIN/fixture-client" --scenario "$2" \
+        --spec-version "$1" --force --output-dir "$results" >"$results.log" 2>&1 &&
+        grep -rqs --include checks.json '"status": "SUCCESS"' "$results" &&
+        ! grep -rqE --include checks.json '"status": "(FAILURE|WARNING)"' "$results" &&
+        return
+    cat "$results.log"
+    return 1
+}
+
 _fixtures=0
 _exit_commands=()
 

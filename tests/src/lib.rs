@@ -12,3 +12,7 @@ struct ServerGuide;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/security.md")]
 struct SecurityGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/oauth.md")]
+struct OAuthGuide;

@@ -7,6 +7,8 @@ pub mod auth;
 #[cfg(feature = "client")]
 pub mod client;
 mod clock;
+#[cfg(any(feature = "jwt", feature = "oauth"))]
+mod fetch;
 mod listen;
 mod scratch;
 mod server;

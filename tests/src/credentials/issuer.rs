@@ -2,8 +2,8 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, Weak};
-use std::thread;
 use std::time::UNIX_EPOCH;
+use std::{fmt, thread};
 
 use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
@@ -24,11 +24,28 @@ pub struct Issuer {
     site: Arc<Mutex<Site>>,
 }
 
-#[derive(Debug, Default)]
+/// A request to an [`Issuer`].
+#[derive(Debug)]
+pub struct Visit {
+    /// Its `Authorization` header.
+    pub authorization: Option<String>,
+    /// Its body.
+    pub body: Vec<u8>,
+}
+
+#[derive(Default)]
 struct Site {
-    /// Whole responses by path. An empty one never comes.
-    pages: HashMap<String, String>,
+    pages: HashMap<String, Page>,
     visits: HashMap<String, usize>,
+}
+
+/// Makes a whole response. An empty one never comes.
+type Page = Arc<dyn Fn(&Visit) -> String + Send + Sync>;
+
+impl fmt::Debug for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.pages.keys()).finish()
+    }
 }
 
 /// An ES256 key.
@@ -73,8 +90,14 @@ impl Issuer {
 
     /// Answers at `path` with these bytes, or never if there are none.
     pub fn respond(&self, path: &str, response: &str) {
+        let response = response.to_owned();
+        self.handle(path, move |_| response.clone());
+    }
+
+    /// Answers at `path` with the bytes that `page` makes of each request.
+    pub fn handle(&self, path: &str, page: impl Fn(&Visit) -> String + Send + Sync + 'static) {
         let mut site = self.site.lock().unwrap();
-        site.pages.insert(path.into(), response.into());
+        site.pages.insert(path.into(), Arc::new(page));
     }
 
     /// How often `path` has been asked for.
@@ -156,15 +179,30 @@ fn accept(listener: &TcpListener, site: &Weak<Mutex<Site>>, tls: Option<Arc<Serv
 }
 
 fn answer(stream: &mut (impl Read + Write), site: &Mutex<Site>) -> io::Result<()> {
-    let lines = BufReader::new(&mut *stream).lines().map_while(Result::ok);
+    let mut input = BufReader::new(&mut *stream);
+    let lines = input.by_ref().lines().map_while(Result::ok);
     let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
     let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else {
         return Ok(());
     };
+    let header = |name: &str| {
+        let mut fields = head.iter().filter_map(|line| line.split_once(": "));
+        fields.find_map(|(key, value)| key.eq_ignore_ascii_case(name).then(|| value.to_owned()))
+    };
+    let mut body = vec![0; header("content-length").map_or(0, |len| len.parse().unwrap())];
+    input.read_exact(&mut body)?;
+    let authorization = header("authorization");
+
     let mut site = site.lock().unwrap();
     *site.visits.entry(path.into()).or_default() += 1;
     let page = site.pages.get(path).cloned();
     drop(site);
+    let page = page.map(|page| {
+        page(&Visit {
+            authorization,
+            body,
+        })
+    });
     match page.as_deref().unwrap_or("HTTP/1.1 404 Not Found\r\n\r\n") {
         "" => stream.read_to_end(&mut Vec::new()).map(drop),
         page => stream.write_all(page.as_bytes()),

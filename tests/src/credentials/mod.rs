@@ -4,4 +4,4 @@ mod certificates;
 mod issuer;
 
 pub use certificates::{Certificates, TlsStream};
-pub use issuer::{Issuer, SigningKey, unix_time};
+pub use issuer::{Issuer, SigningKey, Visit, unix_time};

@@ -37,6 +37,8 @@ pub(super) struct Dialer<R> {
     url: Url,
     security: Security,
     timers: Timers,
+    /// Where the server was last reached, and proved its name if it had to.
+    reached: parking_lot::Mutex<Option<IpAddr>>,
     resolved: async_lock::Mutex<Option<(Instant, Vec<SocketAddr>)>>,
 }
 
@@ -52,6 +54,7 @@ impl<R: Runtime> Dialer<R> {
             security: Security::new(&url, trust).await?,
             url,
             timers,
+            reached: parking_lot::Mutex::new(None),
             resolved: async_lock::Mutex::new(None),
         })
     }
@@ -59,12 +62,18 @@ impl<R: Runtime> Dialer<R> {
     /// The pool keeps the time-out, so it covers whatever is done here.
     pub(super) async fn dial(&self) -> Result<Socket<R::Socket>, String> {
         let socket = async {
-            let socket = self.race(self.resolve().await?).await?;
-            self.security.shake_hands(self.url.host(), socket).await
+            let (socket, address) = self.race(self.resolve().await?).await?;
+            let socket = self.security.shake_hands(self.url.host(), socket).await?;
+            *self.reached.lock() = Some(address.ip());
+            io::Result::Ok(socket)
         };
         socket
             .await
             .map_err(|error| format!("{}: {error}", self.url.authority()))
+    }
+
+    pub(super) fn reached(&self) -> Option<IpAddr> {
+        *self.reached.lock()
     }
 
     async fn resolve(&self) -> io::Result<Vec<SocketAddr>> {
@@ -88,15 +97,12 @@ impl<R: Runtime> Dialer<R> {
     }
 
     /// The first connection to succeed, or else the error of the address that failed first.
-    async fn race(&self, addresses: Vec<SocketAddr>) -> io::Result<R::Socket> {
+    async fn race(&self, addresses: Vec<SocketAddr>) -> io::Result<(R::Socket, SocketAddr)> {
         let (mut waiting, mut attempts) = (addresses.into_iter(), Vec::new());
+        let connect = |address| async move { Ok((self.runtime.connect(address).await?, address)) };
         let mut first_error = None;
         loop {
-            attempts.extend(
-                waiting
-                    .next()
-                    .map(|address| Box::pin(self.runtime.connect(address))),
-            );
+            attempts.extend(waiting.next().map(connect).map(Box::pin));
             if attempts.is_empty() {
                 return Err(
                     first_error.unwrap_or_else(|| io::Error::other("the name has no address"))

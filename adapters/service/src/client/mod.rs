@@ -5,6 +5,8 @@ mod connection;
 mod dial;
 mod handle;
 mod mailbox;
+#[cfg(feature = "oauth")]
+pub mod oauth;
 mod options;
 mod run;
 mod shared;
@@ -15,6 +17,8 @@ pub mod api {
         Challenge, Config, Error, ErrorKind, Notification, Request, ServerInfo,
     };
 
+    #[cfg(feature = "oauth")]
+    pub use super::oauth;
     pub use super::options::{Callback, Options, blocking};
 }
 

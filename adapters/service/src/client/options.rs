@@ -1,4 +1,5 @@
 use std::fmt;
+use std::net::IpAddr;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +13,9 @@ use mcp_sansio::model::{
 };
 
 use super::dial::Trust;
+#[cfg(feature = "oauth")]
+use super::oauth::{Authorizer, OAuth};
+use crate::timers::Timers;
 
 /// How to connect, and what to do when the server asks. A URL converts into the defaults.
 ///
@@ -33,11 +37,13 @@ pub struct Options {
     config: Result<Config, Error>,
     token: Option<String>,
     trust: Trust,
+    #[cfg(feature = "oauth")]
+    oauth: Option<OAuth>,
     callbacks: Callbacks,
 }
 
 /// An async function or closure from `A` to `R`. It is cloned for each use, runs as a task of its
-/// own, and is dropped if its answer is no longer wanted. It must not block: see [`blocking`].
+/// own, and is dropped if its answer is no longer wanted. It must not block: see [`blocking()`].
 pub trait Callback<A, R>:
     FnOnce(A) -> <Self as Callback<A, R>>::Future + Clone + Send + Sync + 'static
 {
@@ -61,16 +67,19 @@ pub fn blocking<A: Send + 'static, R: Send + 'static>(
     move |argument| ::blocking::unblock(move || callback(argument))
 }
 
+/// A challenge, and the address at which its server was reached.
+type Challenged = (Challenge, Option<IpAddr>);
 type Answered<T> = Result<T, jsonrpc::Error>;
-type Erased<A, R> = Option<Arc<dyn Fn(A) -> Pin<Box<dyn Future<Output = R> + Send>> + Send + Sync>>;
+pub(super) type Erased<A, R> =
+    Arc<dyn Fn(A) -> Pin<Box<dyn Future<Output = R> + Send>> + Send + Sync>;
 
 #[derive(Clone, Default)]
 pub(super) struct Callbacks {
-    form: Erased<ElicitRequestFormParams, Answered<ElicitResult>>,
-    url: Erased<ElicitRequestUrlParams, Answered<ElicitResult>>,
-    sample: Erased<CreateMessageRequestParams, Answered<CreateMessageResult>>,
-    roots: Erased<(), Answered<Vec<Root>>>,
-    challenge: Erased<Challenge, Result<String, String>>,
+    form: Option<Erased<ElicitRequestFormParams, Answered<ElicitResult>>>,
+    url: Option<Erased<ElicitRequestUrlParams, Answered<ElicitResult>>>,
+    sample: Option<Erased<CreateMessageRequestParams, Answered<CreateMessageResult>>>,
+    roots: Option<Erased<(), Answered<Vec<Root>>>>,
+    challenge: Option<Erased<Challenged, Result<String, String>>>,
     pub(super) notification: Option<Arc<dyn Fn(Notification) + Send + Sync>>,
 }
 
@@ -81,6 +90,8 @@ impl Options {
             config: url.as_ref().parse().map(Config::new),
             token: None,
             trust: Trust::default(),
+            #[cfg(feature = "oauth")]
+            oauth: None,
             callbacks: Callbacks::default(),
         }
     }
@@ -136,7 +147,7 @@ impl Options {
         mut self,
         callback: impl Callback<ElicitRequestFormParams, Answered<ElicitResult>>,
     ) -> Self {
-        self.callbacks.form = erase(callback);
+        self.callbacks.form = Some(erase(callback));
         self.configure(|config| {
             config
                 .capabilities
@@ -152,7 +163,7 @@ impl Options {
         mut self,
         callback: impl Callback<ElicitRequestUrlParams, Answered<ElicitResult>>,
     ) -> Self {
-        self.callbacks.url = erase(callback);
+        self.callbacks.url = Some(erase(callback));
         self.configure(|config| {
             config
                 .capabilities
@@ -168,7 +179,7 @@ impl Options {
         mut self,
         callback: impl Callback<CreateMessageRequestParams, Answered<CreateMessageResult>>,
     ) -> Self {
-        self.callbacks.sample = erase(callback);
+        self.callbacks.sample = Some(erase(callback));
         self.configure(|config| {
             config.capabilities.sampling.get_or_insert_default();
         })
@@ -176,7 +187,7 @@ impl Options {
 
     /// Lists the directories that the server may work in.
     pub fn on_roots(mut self, callback: impl Callback<(), Answered<Vec<Root>>>) -> Self {
-        self.callbacks.roots = erase(callback);
+        self.callbacks.roots = Some(erase(callback));
         let list_changed = Some(true);
         self.configure(|config| config.capabilities.roots = Some(ListCapability { list_changed }))
     }
@@ -187,7 +198,15 @@ impl Options {
         mut self,
         callback: impl Callback<Challenge, Result<String, String>>,
     ) -> Self {
-        self.callbacks.challenge = erase(callback);
+        self.callbacks.challenge = Some(erase(move |(challenge, _)| callback(challenge)));
+        self.configure(|config| config.authorizes = true)
+    }
+
+    /// Gets tokens by OAuth when the server asks for one, in place of
+    /// [`on_challenge`](Self::on_challenge).
+    #[cfg(feature = "oauth")]
+    pub fn oauth(mut self, oauth: OAuth) -> Self {
+        self.oauth = Some(oauth);
         self.configure(|config| config.authorizes = true)
     }
 
@@ -198,10 +217,18 @@ impl Options {
         self
     }
 
-    pub(super) fn build(self) -> Result<(Endpoint, Trust, Callbacks), Error> {
+    #[cfg_attr(not(feature = "oauth"), allow(unused_mut, unused_variables))]
+    pub(super) fn build(mut self, timers: &Timers) -> Result<(Endpoint, Trust, Callbacks), Error> {
         let mut endpoint = Endpoint::new(self.config?)?;
         if let Some(token) = &self.token {
             endpoint.set_token(token)?;
+        }
+        #[cfg(feature = "oauth")]
+        if let Some(oauth) = self.oauth {
+            let authorizer = Authorizer::new(oauth, endpoint.config(), &self.trust, timers)?;
+            self.callbacks.challenge = Some(erase(move |(challenge, reached)| {
+                authorizer.authorize(challenge, reached)
+            }));
         }
         Ok((endpoint, self.trust, self.callbacks))
     }
@@ -244,16 +271,18 @@ impl Callbacks {
         })
     }
 
-    pub(super) async fn authorize(&self, challenge: Challenge) -> Result<String, String> {
+    pub(super) async fn authorize(
+        &self,
+        challenge: Challenge,
+        reached: Option<IpAddr>,
+    ) -> Result<String, String> {
         self.challenge
             .as_ref()
-            .ok_or("the client has no on_challenge")?(challenge)
+            .ok_or("the client has no on_challenge")?((challenge, reached))
         .await
     }
 }
 
-fn erase<A, R>(callback: impl Callback<A, R>) -> Erased<A, R> {
-    Some(Arc::new(move |argument| {
-        Box::pin(callback.clone()(argument))
-    }))
+pub(super) fn erase<A, R>(callback: impl Callback<A, R>) -> Erased<A, R> {
+    Arc::new(move |argument| Box::pin(callback.clone()(argument)))
 }

@@ -38,8 +38,9 @@ pub async fn connect(
     runtime: impl Runtime,
     timer: impl Timer + Send + 'static,
 ) -> Result<Client, Error> {
-    let (endpoint, trust, callbacks) = options.build()?;
-    let (url, timers) = (endpoint.config().url.clone(), Timers::default());
+    let timers = Timers::default();
+    let (endpoint, trust, callbacks) = options.build(&timers)?;
+    let url = endpoint.config().url.clone();
     let dialer = Arc::new(Dialer::new(runtime, url, &trust, timers.clone()).await?);
     let shared = Arc::new(Shared::new(endpoint, callbacks));
     let main = run(Running(shared.clone()), dialer.clone(), timers, timer);
@@ -115,7 +116,8 @@ async fn work<R: Runtime>(shared: Arc<Shared>, dialer: Arc<Dialer<R>>, job: Job)
             }
         }
         Job::Authorize(challenge) => {
-            let token = AssertUnwindSafe(shared.callbacks.authorize(challenge)).catch_unwind();
+            let token = shared.callbacks.authorize(challenge, dialer.reached());
+            let token = AssertUnwindSafe(token).catch_unwind();
             if let Some(token) = shared.while_wanted(TaskId::Challenge, token).await {
                 let token = token.unwrap_or_else(|_| Err(PANICKED.into()));
                 shared.update(|state, now| {

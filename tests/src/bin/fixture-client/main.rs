@@ -3,6 +3,7 @@
 //! By itself it lists the tools and calls `echo`. In a scenario of the official conformance suite
 //! it uses all that the server offers once, and `tests/interop/run` asks for checks of its own.
 
+mod auth;
 mod interop;
 mod scenario;
 
@@ -51,7 +52,7 @@ async fn run(arguments: Arguments) -> Result {
         })
         .on_sample(async |_| Ok(CreateMessageResult::new("fixture", "hello")))
         .on_roots(async |()| Ok(vec![Root::new("file:///fixture")]));
-    let client = connect(options).await?;
+    let client = connect(auth::configure(options)?).await?;
     let revision = client.server().revision;
     let outcome = match (arguments.expect_revision, arguments.check) {
         (Some(expected), _) if expected != revision => {

@@ -24,3 +24,10 @@ impl Security {
         Ok(socket)
     }
 }
+
+#[test]
+fn https_is_refused_with_the_name_of_the_feature() {
+    let url = "https://localhost/mcp".parse().unwrap();
+    let outcome = futures_lite::future::block_on(Security::new(&url, &Trust::default()));
+    assert!(outcome.is_err_and(|error| error.to_string().contains("feature `tls`")));
+}
