@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Instant;
 
-use mcp_sansio_service::driver::Timer;
+use mcp_sansio_service::driver::{Edge, Readiness, Timer};
 use mio::event::{Event, Source};
 use mio::{Interest, Registry, Token};
 use parking_lot::Mutex;
@@ -18,30 +18,14 @@ pub(crate) struct Reactor(Arc<Shared>);
 struct Shared {
     registry: Registry,
     tokens: Range<usize>,
-    sources: Mutex<Slab<Readiness>>,
+    sources: Mutex<Slab<Arc<Readiness>>>,
     clocks: Mutex<Slab<Option<(Instant, Waker)>>>,
 }
 
-/// What a source may be ready for. mio reports only edges, so this is remembered until an
-/// operation shows that it has passed.
-struct Readiness {
-    ready: [bool; 2],
-    /// An end of input comes with the edge of the last data, so a short read does not rule it out.
-    has_ended: bool,
-    /// One task uses a source, for both directions.
-    waker: Option<Waker>,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Direction {
-    Read,
-    Write,
-}
-
-/// A source and its token. It must be used only by tasks of the reactor's own loop, so that no
-/// event can fall between an operation and its verdict.
+/// A source and its token.
 pub(crate) struct Registered<S: Source> {
     pub(crate) source: S,
+    pub(crate) readiness: Arc<Readiness>,
     reactor: Reactor,
     key: usize,
 }
@@ -68,13 +52,11 @@ impl Reactor {
         source: S,
         interest: Interest,
     ) -> io::Result<Registered<S>> {
-        let key = self.0.sources.lock().insert(Readiness {
-            ready: [true; 2],
-            has_ended: false,
-            waker: None,
-        });
+        let readiness = Arc::<Readiness>::default();
+        let key = self.0.sources.lock().insert(readiness.clone());
         let mut registered = Registered {
             source,
+            readiness,
             reactor: self.clone(),
             key,
         };
@@ -103,18 +85,18 @@ impl Reactor {
         if !self.0.tokens.contains(&event.token().0) {
             return false;
         }
+        let edge = Edge {
+            readable: event.is_readable(),
+            writable: event.is_writable() || event.is_write_closed(),
+            ended: event.is_read_closed() || event.is_error(),
+        };
+        let key = event.token().0 - self.0.tokens.start;
         let waker = self
             .0
             .sources
             .lock()
-            .get_mut(event.token().0 - self.0.tokens.start)
-            .and_then(|source| {
-                source.has_ended |= event.is_read_closed() || event.is_error();
-                source.ready[Direction::Read as usize] |= event.is_readable() || source.has_ended;
-                source.ready[Direction::Write as usize] |=
-                    event.is_writable() || event.is_write_closed() || event.is_error();
-                source.waker.take()
-            });
+            .get(key)
+            .and_then(|source| source.handle_edge(edge));
         waker.into_iter().for_each(Waker::wake);
         true
     }
@@ -141,8 +123,8 @@ impl Reactor {
             .0
             .sources
             .lock()
-            .iter_mut()
-            .filter_map(|(_, source)| source.waker.take())
+            .iter()
+            .filter_map(|(_, source)| source.handle_edge(Edge::default()))
             .collect();
         wakers.extend(
             self.0
@@ -152,50 +134,6 @@ impl Reactor {
                 .filter_map(|(_, clock)| Some(clock.take()?.1)),
         );
         wakers.into_iter().for_each(Waker::wake);
-    }
-}
-
-impl<S: Source> Registered<S> {
-    /// Tries `operation` if the source may be ready for it, and waits for an event if it is not.
-    pub(crate) fn poll<T>(
-        &mut self,
-        cx: &mut Context<'_>,
-        direction: Direction,
-        mut operation: impl FnMut(&mut S) -> io::Result<T>,
-    ) -> Poll<io::Result<T>> {
-        loop {
-            {
-                let readiness = &mut self.reactor.0.sources.lock()[self.key];
-                if !readiness.ready[direction as usize] {
-                    readiness
-                        .waker
-                        .get_or_insert_with(|| cx.waker().clone())
-                        .clone_from(cx.waker());
-                    return Poll::Pending;
-                }
-            }
-            match operation(&mut self.source) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    self.reactor.0.sources.lock()[self.key].ready[direction as usize] = false;
-                }
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                result => return Poll::Ready(result),
-            }
-        }
-    }
-
-    /// Says that a read left nothing behind, which saves the one that would only find that out.
-    pub(crate) fn note_drained(&self) {
-        // Elsewhere mio re-arms a source only when an operation has failed with `WouldBlock`.
-        if cfg!(any(
-            target_os = "linux",
-            target_os = "android",
-            target_os = "macos",
-            target_os = "freebsd"
-        )) {
-            let readiness = &mut self.reactor.0.sources.lock()[self.key];
-            readiness.ready[Direction::Read as usize] = readiness.has_ended;
-        }
     }
 }
 

@@ -9,7 +9,7 @@ use mio::net::TcpListener;
 use crate::EventLoop;
 use crate::event_loop::Handle;
 use crate::executor::Executor;
-use crate::reactor::Direction;
+
 use crate::socket::Socket;
 
 /// Runs `server` with one event loop for each core, until it [shuts down](Server::shut_down).
@@ -60,7 +60,7 @@ impl EventLoop {
 /// The first of `loops` accepts and keeps time, and all take connections in turn.
 fn start(server: &Server, listen: impl Listen, loops: Vec<Handle>) -> io::Result<()> {
     let home = loops[0].clone();
-    let mut listener = home.reactor.register(
+    let listener = home.reactor.register(
         TcpListener::from_std(listen.into_listener()?),
         Interest::READABLE,
     )?;
@@ -76,8 +76,11 @@ fn start(server: &Server, listen: impl Listen, loops: Vec<Handle>) -> io::Result
     });
     let mut turn = 0;
     let running = worker.run(home.reactor.clock(), move |cx, worker| {
-        let (stream, peer) =
-            ready!(listener.poll(cx, Direction::Read, |listener| listener.accept()))?;
+        let (stream, peer) = ready!(
+            listener
+                .readiness
+                .poll_accept(cx, || listener.source.accept())
+        )?;
         turn = (turn + 1) % loops.len();
         let socket = Socket::new(&loops[turn].reactor, stream)?;
         loops[turn]

@@ -1,15 +1,15 @@
 //! mio's socket, in the shape that the shared drivers take.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::net::Shutdown;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use futures_io::{AsyncRead, AsyncWrite};
 use mio::Interest;
 use mio::net::TcpStream;
 
-use crate::reactor::{Direction, Reactor, Registered};
+use crate::reactor::{Reactor, Registered};
 
 pub(crate) struct Socket(Registered<TcpStream>);
 
@@ -25,43 +25,38 @@ impl Socket {
     /// Ready once a connection that was being opened is open, or has failed.
     #[cfg(feature = "client")]
     pub(crate) fn poll_connected(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.0.poll(cx, Direction::Write, |stream| {
-            match (stream.take_error()?, stream.peer_addr()) {
+        let stream = &self.0.source;
+        self.0
+            .readiness
+            .poll_write(cx, || match (stream.take_error()?, stream.peer_addr()) {
                 (Some(error), _) => Err(error),
                 (None, Err(error)) if error.kind() == io::ErrorKind::NotConnected => {
                     Err(io::ErrorKind::WouldBlock.into())
                 }
                 (None, address) => address.map(drop),
-            }
-        })
+            })
     }
 }
 
 impl AsyncRead for Socket {
     fn poll_read(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         buffer: &mut [u8],
     ) -> Poll<io::Result<usize>> {
-        let len = ready!(
-            self.0
-                .poll(cx, Direction::Read, |stream| stream.read(buffer))
-        )?;
-        if 0 < len && len < buffer.len() {
-            self.0.note_drained();
-        }
-        Poll::Ready(Ok(len))
+        self.0.readiness.poll_read(cx, &self.0.source, buffer)
     }
 }
 
 impl AsyncWrite for Socket {
     fn poll_write(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
         self.0
-            .poll(cx, Direction::Write, |stream| stream.write(bytes))
+            .readiness
+            .poll_write(cx, || (&self.0.source).write(bytes))
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -10,6 +10,7 @@ mod clock;
 #[cfg(any(feature = "jwt", feature = "oauth"))]
 mod fetch;
 mod listen;
+mod readiness;
 mod scratch;
 mod server;
 #[cfg(feature = "client")]
@@ -42,6 +43,7 @@ pub mod api {
 /// What an adapter needs to run a server.
 pub mod driver {
     pub use crate::listen::all_cores;
+    pub use crate::readiness::{Edge, Readiness};
     pub use crate::server::{Exchange, Link, Task, Worker};
     pub use crate::timers::{Timer, Timers};
 }

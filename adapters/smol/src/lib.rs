@@ -8,6 +8,8 @@
 
 #[cfg(feature = "client")]
 pub mod client;
+#[cfg(target_os = "linux")]
+mod edges;
 mod server;
 mod socket;
 

@@ -7,7 +7,11 @@ use mcp_sansio_service::api::{Listen, Server};
 use mcp_sansio_service::driver::{Task, Worker, all_cores};
 use smol::Executor;
 
-use crate::socket::{Clock, Socket};
+#[cfg(target_os = "linux")]
+use crate::edges::Sockets;
+use crate::socket::Clock;
+#[cfg(not(target_os = "linux"))]
+use crate::socket::Sockets;
 
 /// Runs `server` on all cores, on an executor of its own, until it [shuts down](Server::shut_down).
 ///
@@ -52,21 +56,25 @@ pub async fn serve(
             executor.spawn(task).detach();
         }
     };
-    Worker::new(server, spawn)
-        .run(Clock::new(), move |cx, worker| {
-            let (stream, peer) = loop {
-                match listener.get_ref().accept() {
-                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                        ready!(listener.poll_readable(cx))?
-                    }
-                    accepted => break accepted?,
+    let sockets = Sockets::new()?;
+    let watching = executor.spawn(sockets.clone().watch());
+    let running = Worker::new(server, spawn).run(Clock::new(), move |cx, worker| {
+        let (stream, peer) = loop {
+            match listener.get_ref().accept() {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    ready!(listener.poll_readable(cx))?
                 }
-            };
-            executor
-                .spawn(worker.serve_connection(Socket::new(Async::new(stream)?), Some(peer)))
-                .detach();
-            Poll::Ready(Ok(()))
-        })
-        .await;
-    Ok(())
+                accepted => break accepted?,
+            }
+        };
+        executor
+            .spawn(worker.serve_connection(sockets.add(stream)?, Some(peer)))
+            .detach();
+        Poll::Ready(Ok(()))
+    });
+    smol::future::or(watching, async {
+        running.await;
+        Ok(())
+    })
+    .await
 }
