@@ -56,7 +56,8 @@ pub struct Limits {
     /// Sent frames that a session keeps for resumption, and likewise sent results. It should cover
     /// the socket buffers at both ends. Past it the oldest go. Default: 16 MiB.
     pub max_session_replay_bytes: usize,
-    /// The same for all sessions together. Default: 256 MiB.
+    /// The same for all sessions together. Each shard has an equal part, though never less than
+    /// one session's. Default: 256 MiB.
     pub max_replay_bytes: usize,
 
     /// For a head to arrive, from its first byte or the connection's start, and so for a TLS

@@ -122,3 +122,20 @@ fn a_connection_past_the_limit_gets_503_and_frees_nothing() {
     let mut next = connect(&mut rig, HEALTH);
     assert!(read(&mut rig, &mut next).contains("200 OK"));
 }
+
+#[test]
+fn long_unfinished_heads_share_a_budget() {
+    let mut rig = Rig::new(|limits| limits.max_buffered_bytes = 100_000);
+    let half_a_head = format!("{POST}cookie: {}", "x".repeat(30_000));
+    let mut connections = [(); 3].map(|()| connect(&mut rig, &half_a_head));
+    let outputs = connections
+        .each_mut()
+        .map(|connection| read(&mut rig, connection));
+    assert_eq!(outputs[..2], ["", ""]);
+    assert!(outputs[2].starts_with("HTTP/1.1 503") && outputs[2].contains("max_buffered_bytes"));
+
+    let mut ordinary = connect(&mut rig, HEALTH);
+    assert!(read(&mut rig, &mut ordinary).starts_with("HTTP/1.1 200"));
+    drop(connections);
+    assert_eq!(rig.endpoint.stats().buffered_bytes, 0);
+}

@@ -17,10 +17,14 @@ pub use backend::Backend;
 use self::output::Output;
 use self::reading::Body;
 use self::verifying::Paused;
+use super::gate::over_budget;
 use super::response::Refusal;
 use super::{ExchangeId, Gate, Response, Transmit};
 use crate::Instant;
 use crate::http1::HeadReader;
+
+/// The unused input that a connection may hold outside any budget. An ordinary head fits.
+const FREE_INPUT: usize = 8 * 1024;
 
 /// The server's side of one HTTP/1.1 connection, with keep-alive, pipelining and time-outs.
 ///
@@ -47,6 +51,8 @@ pub struct Connection {
     head_reader: HeadReader,
     /// What has arrived and cannot be used yet.
     input: Vec<u8>,
+    /// The share of `input` in `max_buffered_bytes`.
+    counted_input: usize,
     output: Output,
     has_input_ended: bool,
     /// Whether it counts against `max_connections`.
@@ -89,6 +95,7 @@ impl Connection {
             since: now,
             head_reader: HeadReader::new(limits.max_head_bytes),
             input: Vec::new(),
+            counted_input: 0,
             output: Output::default(),
             has_input_ended: false,
             is_counted: gate.budgets().connections.take(1),
@@ -123,15 +130,18 @@ impl Connection {
         if self.input.is_empty() {
             self.advance(now, backend, &mut bytes);
             self.input.extend_from_slice(bytes);
-            return;
+        } else {
+            let mut input = mem::take(&mut self.input);
+            input.extend_from_slice(bytes);
+            let mut rest = &input[..];
+            self.advance(now, backend, &mut rest);
+            if !rest.is_empty() {
+                input.drain(..input.len() - rest.len());
+                self.input = input;
+            }
         }
-        let mut input = mem::take(&mut self.input);
-        input.extend_from_slice(bytes);
-        let mut rest = &input[..];
-        self.advance(now, backend, &mut rest);
-        if !rest.is_empty() {
-            input.drain(..input.len() - rest.len());
-            self.input = input;
+        if self.input.len() > FREE_INPUT || self.counted_input > 0 {
+            self.count_input(now);
         }
     }
 
@@ -201,7 +211,27 @@ impl Connection {
             backend.handle_disconnect(now, exchange);
         }
         self.input = Vec::new();
+        self.count_input(now);
         self.output.discard(&self.gate);
+    }
+
+    /// Charges a long unfinished head, or pipelined requests, to the budget. If they do not fit,
+    /// they are dropped and the connection ends after one more response.
+    fn count_input(&mut self, now: Instant) {
+        let budget = &self.gate.budgets().buffered;
+        budget.give_back(mem::take(&mut self.counted_input));
+        if self.input.len() <= FREE_INPUT {
+            return;
+        }
+        if budget.take_bytes(self.input.len(), usize::MAX) {
+            self.counted_input = self.input.len();
+            return;
+        }
+        self.input = Vec::new();
+        match self.state {
+            State::Answering { .. } => self.output.close_after_response(),
+            _ => self.refuse_and_close(now, over_budget(self.gate.limits())),
+        }
     }
 
     /// Serves as much as `input` and the room in the output allow.
@@ -274,6 +304,7 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
+        self.gate.budgets().buffered.give_back(self.counted_input);
         self.output.discard(&self.gate);
         self.gate
             .budgets()

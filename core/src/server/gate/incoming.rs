@@ -209,7 +209,7 @@ pub(super) fn too_large(limits: &Limits) -> Refusal {
     )
 }
 
-pub(super) fn over_budget(limits: &Limits) -> Refusal {
+pub(in crate::server) fn over_budget(limits: &Limits) -> Refusal {
     Refusal::busy(format!(
         "too many requests are in memory for a budget of {} bytes (max_buffered_bytes)",
         limits.max_buffered_bytes

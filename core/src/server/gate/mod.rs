@@ -14,6 +14,7 @@ use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 pub(super) use fields::Accept;
 pub use incoming::Incoming;
+pub(super) use incoming::over_budget;
 pub use request::Request;
 pub(super) use request::{Kind, Messages, Reopened};
 pub(super) use stateless::reopen;
