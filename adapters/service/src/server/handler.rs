@@ -12,7 +12,7 @@ pub(super) type Job = Pin<Box<dyn Future<Output = Outcome> + Send>>;
 /// It is cloned for each call, so a closure can use what it captures across an `await`. Put state
 /// in an `Arc` to share it.
 ///
-/// It runs on a thread that serves other clients too, so it must not block: see [`blocking`].
+/// It runs on a thread that serves other clients too, so it must not block: see [`blocking()`].
 pub trait Handler<A, R>:
     FnOnce(Context, A) -> <Self as Handler<A, R>>::Future + Clone + Send + Sync + 'static
 {

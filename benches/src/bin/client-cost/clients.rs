@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use mcp_sansio::model::{CallToolResult, Revision};
 use mcp_sansio_tokio::client::{Client, Options, Request};
+use mcp_sansio_tokio::model::{CallToolResult, Revision};
 use serde_json::json;
 use tokio::task::JoinSet;
 

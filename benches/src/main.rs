@@ -1,0 +1,45 @@
+//! `mcp-bench`: measures the throughput and latency of any MCP server, and checks every answer.
+
+mod flags;
+mod load;
+mod pace;
+mod process;
+mod report;
+mod summary;
+mod tally;
+mod workload;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::Parser;
+
+use crate::flags::Flags;
+
+fn main() -> ExitCode {
+    let flags = Arc::new(Flags::parse());
+    let mut runtime = match flags.threads.get() {
+        1 => tokio::runtime::Builder::new_current_thread(),
+        _ => tokio::runtime::Builder::new_multi_thread(),
+    };
+    let runtime = runtime
+        .worker_threads(flags.threads.get())
+        .enable_all()
+        .build();
+    let report = runtime
+        .map_err(anyhow::Error::from)
+        .and_then(|runtime| runtime.block_on(load::run(flags.clone())));
+    match report {
+        Ok(report) => {
+            match flags.json {
+                true => println!("{}", serde_json::json!(report)),
+                false => print!("{report}"),
+            }
+            ExitCode::from(u8::from(report.errors > 0))
+        }
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

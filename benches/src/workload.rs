@@ -1,0 +1,118 @@
+//! One call of each workload, and the checks of its answer.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use mcp_sansio_tokio::client::{Changes, Client, Error, Notification, Options, Request, connect};
+use mcp_sansio_tokio::model::{CallToolResult, Change, Content, ListToolsResult, Revision};
+use mcp_sansio_tokio::tls::Connector;
+use tokio::time::Instant;
+
+use crate::flags::{Flags, Workload};
+use crate::tally::{Fault, FaultKind, Success};
+
+/// The server, and what to ask of it.
+pub(crate) struct Target {
+    flags: Arc<Flags>,
+    pub(crate) revision: Option<Revision>,
+    request: Request,
+    connector: Option<Connector>,
+}
+
+impl Target {
+    pub(crate) fn new(flags: Arc<Flags>) -> Result<Self> {
+        let request = match &flags.tool {
+            Some(tool) => Request::call_tool(tool, &flags.arguments.clone().unwrap_or_default())?,
+            None => Request::list_tools(),
+        };
+        let request = if flags.workload == Workload::Stream {
+            request.with_progress()
+        } else {
+            request
+        };
+        let connector = flags
+            .ca_cert
+            .as_ref()
+            .map(Connector::from_pem_file)
+            .transpose()?;
+        // A server of both eras would otherwise be met without a session.
+        let in_a_session =
+            (flags.workload == Workload::Churn).then_some(Revision::LATEST_WITH_SESSIONS);
+        Ok(Self {
+            revision: flags.revision.or(in_a_session),
+            request: request.with_timeout(flags.timeout),
+            connector,
+            flags,
+        })
+    }
+
+    pub(crate) async fn connect(&self) -> Result<Client, Error> {
+        let flags = &self.flags;
+        let mut options = Options::new(&flags.url)
+            .name("mcp-bench", env!("CARGO_PKG_VERSION"))
+            .configure(|config| {
+                config.revision = self.revision;
+                config.get_stream = flags.workload == Workload::Idle;
+                config.call_timeout = flags.timeout;
+            });
+        for (name, value) in &flags.headers {
+            options = options.header(name, value);
+        }
+        if let Some(token) = &flags.token {
+            options = options.token(token);
+        }
+        if let Some(connector) = &self.connector {
+            options = options.tls(connector.clone());
+        }
+        connect(options).await
+    }
+
+    /// Makes one call, whose latency counts from `from`.
+    pub(crate) async fn call(&self, client: &Client, from: Instant) -> Result<Success, Fault> {
+        let mut call = client.start(self.request.clone());
+        let (mut success, mut last) = (Success::default(), f64::NEG_INFINITY);
+        while let Some(notification) = call.next().await {
+            let Notification::Progress(progress) = notification else {
+                continue;
+            };
+            if progress.progress <= last {
+                return Err(Fault(
+                    FaultKind::WrongAnswer,
+                    format!("progress {} came after {last}", progress.progress),
+                ));
+            }
+            last = progress.progress;
+            success.frames += 1;
+            success.first_frame.get_or_insert_with(|| from.elapsed());
+        }
+        match self.flags.tool {
+            Some(_) => self.check(&call.result().await?)?,
+            None => drop(call.result::<ListToolsResult>().await?),
+        }
+        Ok(success)
+    }
+
+    pub(crate) async fn churn(&self) -> Result<Success, Fault> {
+        self.connect().await?.close().await;
+        Ok(Success::default())
+    }
+
+    pub(crate) async fn listen(&self, client: &Client) -> Result<Changes, Fault> {
+        Ok(client
+            .listen([Change::Tools, Change::Prompts, Change::Resources])
+            .await?)
+    }
+
+    fn check(&self, result: &CallToolResult) -> Result<(), Fault> {
+        let quote = || format!("{:.200}", result.first_text().unwrap_or("(no text)"));
+        let mut texts = result.content.iter().filter_map(Content::as_text);
+        match &self.flags.expect {
+            _ if result.is_error() => Err(Fault(FaultKind::Tool, quote())),
+            Some(expected) if !texts.any(|text| text.contains(expected)) => Err(Fault(
+                FaultKind::WrongAnswer,
+                format!("the answer lacks the expected text: {}", quote()),
+            )),
+            _ => Ok(()),
+        }
+    }
+}
