@@ -1,7 +1,17 @@
 use alloc::borrow::Cow;
 
-use super::special::plain_len;
+use super::special::{near_plain_len, plain_len};
 use crate::span::Span;
+
+/// The letters that make an escape after a backslash, apart from `u`.
+static IS_ESCAPE: [bool; 256] = {
+    let (mut table, mut letters) = ([false; 256], b"\"\\/bfnrt".as_slice());
+    while let [letter, rest @ ..] = letters {
+        table[*letter as usize] = true;
+        letters = rest;
+    }
+    table
+};
 
 /// A cursor that checks RFC 8259 syntax as it passes over a text.
 pub(crate) struct Scanner<'a> {
@@ -67,6 +77,35 @@ impl<'a> Scanner<'a> {
             let key = scanner.key()?;
             member(scanner, &key)
         })
+    }
+
+    /// Like [`object`](Self::object), and quicker for the keys that are `usual`: comparing with a
+    /// constant lets the processor run ahead, where searching for a key's end makes it wait.
+    #[inline(always)]
+    pub(crate) fn object_of<const N: usize>(
+        &mut self,
+        usual: [&'static str; N],
+        mut member: impl FnMut(&mut Self, &str) -> Result<()>,
+    ) -> Result<Span> {
+        self.sequence(
+            b'{',
+            b'}',
+            #[inline(always)]
+            |scanner| {
+                let other;
+                let key = match usual.into_iter().find(
+                    #[inline(always)]
+                    |key| scanner.eat_key(key),
+                ) {
+                    Some(key) => key,
+                    None => {
+                        other = scanner.key()?;
+                        &other
+                    }
+                };
+                member(scanner, key)
+            },
+        )
     }
 
     /// Passes over an array. `element` must pass over one value each time.
@@ -170,27 +209,29 @@ impl<'a> Scanner<'a> {
     }
 
     fn escaped_tail(&mut self) -> Result<()> {
-        loop {
-            self.at += match self.rest() {
-                [
-                    b'\\',
-                    b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't',
-                    ..,
-                ] => 2,
-                [b'\\', b'u', a, b, c, d, ..]
+        let mut rest = self.rest();
+        let fault = loop {
+            rest = match rest {
+                [b'\\', letter, rest @ ..] if IS_ESCAPE[usize::from(*letter)] => rest,
+                [b'\\', b'u', a, b, c, d, rest @ ..]
                     if [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()) =>
                 {
-                    6
+                    rest
                 }
-                [b'\\', ..] => return Err(self.expected("a valid escape")),
-                [b'"', ..] => {
-                    self.at += 1;
-                    return Ok(());
-                }
-                [] => return Err(self.expected("a closing quote")),
-                _ => return Err(self.expected("an escape in place of the control character")),
+                [b'\\', ..] => break Some("a valid escape"),
+                [b'"', ..] => break None,
+                [..0x20, ..] => break Some("an escape in place of the control character"),
+                [] => break Some("a closing quote"),
+                _ => &rest[near_plain_len(rest)..],
             };
-            self.at += plain_len(self.rest());
+        };
+        self.at = self.text.len() - rest.len();
+        match fault {
+            Some(what) => Err(self.expected(what)),
+            None => {
+                self.at += 1;
+                Ok(())
+            }
         }
     }
 
@@ -222,6 +263,19 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
+    #[inline(always)]
+    fn eat_key(&mut self, key: &str) -> bool {
+        let after = self
+            .rest()
+            .strip_prefix(b"\"")
+            .and_then(|rest| rest.strip_prefix(key.as_bytes()));
+        let found = after.is_some_and(|after| after.starts_with(b"\":"));
+        if found {
+            self.at += key.len() + 3;
+        }
+        found
+    }
+
     #[inline]
     fn eat(&mut self, byte: u8) -> bool {
         self.eat_exactly(byte) || (self.peek() == Some(byte) && self.eat_exactly(byte))
@@ -230,7 +284,10 @@ impl<'a> Scanner<'a> {
     #[inline]
     fn eat_exactly(&mut self, byte: u8) -> bool {
         let found = self.byte() == Some(byte);
-        self.at += usize::from(found);
+        // A branch, so that what follows need not wait for the comparison.
+        if found {
+            self.at += 1;
+        }
         found
     }
 

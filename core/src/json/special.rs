@@ -2,6 +2,7 @@
 
 const LANE: usize = 16;
 const BLOCK: usize = 64;
+const NEAR: usize = 8;
 
 /// How many leading bytes are neither a quote, a backslash nor a control character.
 ///
@@ -14,6 +15,15 @@ pub(super) fn plain_len(bytes: &[u8]) -> usize {
         Some(at) if at < LANE => at,
         Some(_) => LANE + longer(&bytes[LANE..]),
         None => by_bytes(bytes),
+    }
+}
+
+/// The same, for where the next special byte is probably a few bytes away.
+#[inline(always)]
+pub(super) fn near_plain_len(bytes: &[u8]) -> usize {
+    match by_bytes(&bytes[..bytes.len().min(NEAR)]) {
+        NEAR => NEAR + plain_len(&bytes[NEAR..]),
+        len => len,
     }
 }
 
@@ -60,6 +70,7 @@ fn is_plain(block: &[u8; BLOCK]) -> bool {
         == 0
 }
 
+#[inline(always)]
 fn by_bytes(bytes: &[u8]) -> usize {
     bytes.iter().take_while(|&&byte| !is_special(byte)).count()
 }

@@ -5,6 +5,38 @@ use serde::Serialize;
 use super::serialize::Serializer;
 use super::special::plain_len;
 
+/// How many bytes from an escape on are looked up one by one.
+const STRETCH: usize = 48;
+
+/// How each byte is written in a string. The last place holds the length.
+static SPELLINGS: [[u8; 8]; 256] = {
+    const HEX: &[u8; 16] = b"0123456789abcdef";
+    let mut spellings = [[0; 8]; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        spellings[byte] = match byte as u8 {
+            b'"' => *b"\\\"     \x02",
+            b'\\' => *b"\\\\     \x02",
+            b'\n' => *b"\\n     \x02",
+            b'\r' => *b"\\r     \x02",
+            b'\t' => *b"\\t     \x02",
+            ..0x20 => [
+                b'\\',
+                b'u',
+                b'0',
+                b'0',
+                HEX[byte >> 4],
+                HEX[byte & 15],
+                0,
+                6,
+            ],
+            plain => [plain, 0, 0, 0, 0, 0, 0, 1],
+        };
+        byte += 1;
+    }
+    spellings
+};
+
 /// Appends `value`. After an error `out` may end in a part of it.
 pub(crate) fn write(
     out: &mut Vec<u8>,
@@ -23,35 +55,27 @@ pub(crate) fn write_str(out: &mut Vec<u8>, text: &str) {
     loop {
         let (plain, tail) = rest.split_at(plain_len(rest));
         out.extend_from_slice(plain);
-        let Some((&special, tail)) = tail.split_first() else {
+        if tail.is_empty() {
             break;
-        };
-        write_escape(out, special);
+        }
+        let (mixed, tail) = tail.split_at(tail.len().min(STRETCH));
+        write_mixed(out, mixed);
         rest = tail;
     }
     out.push(b'"');
 }
 
-#[inline]
-fn write_escape(out: &mut Vec<u8>, special: u8) {
-    let letter = match special {
-        b'"' | b'\\' => special,
-        b'\n' => b'n',
-        b'\r' => b'r',
-        b'\t' => b't',
-        _ => {
-            let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble & 15)];
-            return out.extend_from_slice(&[
-                b'\\',
-                b'u',
-                b'0',
-                b'0',
-                digit(special >> 4),
-                digit(special),
-            ]);
-        }
-    };
-    out.extend_from_slice(&[b'\\', letter]);
+/// Escapes come in crowds, so the bytes after one take the same steps whatever they are. That is
+/// several times faster than stopping for each.
+fn write_mixed(out: &mut Vec<u8>, bytes: &[u8]) {
+    let mut spelled = [0; STRETCH * 6 + 2];
+    let mut len = 0;
+    for &byte in bytes {
+        let spelling = &SPELLINGS[usize::from(byte)];
+        spelled[len..len + 8].copy_from_slice(spelling);
+        len += usize::from(spelling[7]);
+    }
+    out.extend_from_slice(&spelled[..len]);
 }
 
 /// Appends `number`, without a fraction if it is whole. JSON has no NaN or infinity, so these

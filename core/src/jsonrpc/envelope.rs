@@ -28,7 +28,7 @@ impl Envelope {
         if scanner.peek() != Some(b'{') {
             return scanner.value().map(|_| envelope);
         }
-        scanner.object(|scanner, key| {
+        scanner.object_of(["jsonrpc", "id", "method", "params"], |scanner, key| {
             let slot = match key {
                 "jsonrpc" => &mut envelope.version,
                 "id" => &mut envelope.id,
@@ -40,7 +40,7 @@ impl Envelope {
             };
             envelope.repeats_a_key |= !slot.is_empty();
             *slot = match key == "params" && scanner.peek() == Some(b'{') {
-                true => scanner.object(&mut param)?,
+                true => scanner.object_of(["name", "arguments", "_meta"], &mut param)?,
                 false => scanner.value()?,
             };
             Ok(())

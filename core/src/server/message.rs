@@ -168,7 +168,10 @@ impl Layout {
     #[inline]
     fn scan_param(&mut self, scanner: &mut Scanner<'_>, key: &str) -> Result<(), SyntaxError> {
         let value = match key == "_meta" && scanner.peek() == Some(b'{') {
-            true => scanner.object(|scanner, key| self.scan_meta(scanner, key))?,
+            true => scanner.object_of(
+                [VERSION_KEY, CLIENT_INFO_KEY, CAPABILITIES_KEY],
+                |scanner, key| self.scan_meta(scanner, key),
+            )?,
             false => scanner.value()?,
         };
         let slot = match key {
