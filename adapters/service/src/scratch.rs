@@ -17,3 +17,12 @@ pub(crate) fn with<R>(read: impl FnOnce(&mut [u8]) -> R) -> R {
     SCRATCH.set(Some(buffer));
     result
 }
+
+/// Makes the allocator keep a few MiB between calls.
+///
+/// glibc returns free memory to the kernel once it exceeds twice the largest block yet freed. A
+/// large call holds several buffers of one size, so each would fault all its pages in anew, which
+/// takes longer than the rest of the call. Freeing one larger block, untouched, raises that mark.
+pub(crate) fn keep_heap_warm() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(4 << 20)));
+}

@@ -58,6 +58,7 @@ impl Worker {
         accept: impl FnMut(&mut Context<'_>, &Self) -> Poll<io::Result<()>>,
     ) {
         let _stop = Stop(&self);
+        crate::scratch::keep_heap_warm();
         let mut life = pin!(async {
             future::or(
                 self.keep_endpoints(|| self.gate().is_closing()),

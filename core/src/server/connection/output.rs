@@ -8,6 +8,9 @@ use crate::http1::{Framing, write};
 use crate::server::response::EMPTY_COMMENT;
 use crate::server::{Gate, Response, Transmit};
 
+/// A body above this size gets its head put in front of it, rather than a second buffer.
+const MOVED_BODY: usize = 1024;
+
 #[derive(Default)]
 pub(super) struct Output {
     bytes: Vec<u8>,
@@ -67,13 +70,18 @@ impl Output {
     pub(super) fn write(&mut self, now: Instant, transmit: Transmit) {
         match transmit {
             Transmit::SendResponse(response) => {
-                self.make_room(now, response.body().len());
+                let is_moved = response.body().len() > MOVED_BODY && self.bytes.is_empty();
+                self.make_room(now, if is_moved { 0 } else { response.body().len() });
                 self.write_head(&response);
                 if response.status() != 204 {
                     write::content_length(&mut self.bytes, response.body().len());
                 }
                 write::end_head(&mut self.bytes);
-                if !self.response.omits_body {
+                if is_moved && !self.response.omits_body {
+                    let head = mem::replace(&mut self.bytes, response.into_body());
+                    self.bytes.reserve_exact(head.len());
+                    self.bytes.splice(..0, head);
+                } else if !self.response.omits_body {
                     self.bytes.extend_from_slice(response.body());
                 }
             }
