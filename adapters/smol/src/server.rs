@@ -1,10 +1,10 @@
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::{Poll, ready};
 use std::{io, thread};
 
 use async_io::Async;
 use mcp_sansio_service::api::{Listen, Server};
-use mcp_sansio_service::driver::{Task, Worker, all_cores};
+use mcp_sansio_service::driver::{Worker, all_cores};
 use smol::Executor;
 
 #[cfg(target_os = "linux")]
@@ -49,16 +49,14 @@ pub async fn serve(
     executor: &Arc<Executor<'static>>,
 ) -> io::Result<()> {
     let listener = Async::new(listen.into_listener()?)?;
-    // Tasks hold the worker, so a strong handle would keep the executor alive through its own tasks.
-    let weak = Arc::downgrade(executor);
-    let spawn = move |task: Task| {
-        if let Some(executor) = weak.upgrade() {
-            executor.spawn(task).detach();
-        }
-    };
+    let spawner = Spawner(Arc::downgrade(executor));
+    let worker = Worker::new(server, {
+        let spawner = spawner.clone();
+        move |task| spawner.spawn(task)
+    });
     let sockets = Sockets::new()?;
     let watching = executor.spawn(sockets.clone().watch());
-    let running = Worker::new(server, spawn).run(Clock::new(), move |cx, worker| {
+    let running = worker.run(Clock::new(), move |cx, worker| {
         let (stream, peer) = loop {
             match listener.get_ref().accept() {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
@@ -67,14 +65,25 @@ pub async fn serve(
                 accepted => break accepted?,
             }
         };
-        executor
-            .spawn(worker.serve_connection(sockets.add(stream)?, Some(peer)))
-            .detach();
+        spawner.spawn(worker.serve_connection(sockets.add(stream)?, Some(peer)));
         Poll::Ready(Ok(()))
     });
-    smol::future::or(watching, async {
+    // As a task, because the future that is given to `block_on` is polled at every wake of its thread.
+    let running = executor.spawn(async {
         running.await;
         Ok(())
-    })
-    .await
+    });
+    smol::future::or(watching, running).await
+}
+
+/// Weak, or the executor would be kept alive by its own tasks.
+#[derive(Clone)]
+struct Spawner(Weak<Executor<'static>>);
+
+impl Spawner {
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        if let Some(executor) = self.0.upgrade() {
+            executor.spawn(task).detach();
+        }
+    }
 }
