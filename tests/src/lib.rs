@@ -16,3 +16,7 @@ struct SecurityGuide;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/oauth.md")]
 struct OAuthGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
