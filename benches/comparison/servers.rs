@@ -87,11 +87,15 @@ impl Programs {
     /// Builds a hello server from nothing, on two cores. Downloads are not timed.
     pub(crate) fn build_hello(&self, server: Server) -> Result<Hello> {
         let (package, arguments, program) = match server {
-            Server::Rmcp => ("peers/rmcp-hello".into(), "--locked", "peer-rmcp-hello"),
+            Server::Rmcp => (
+                "peers/rmcp-hello".into(),
+                "--locked".into(),
+                "peer-rmcp-hello".into(),
+            ),
             _ => (
                 format!("../adapters/{server}"),
-                "--example=hello",
-                "examples/hello",
+                format!("--example=hello-{server}"),
+                format!("examples/hello-{server}"),
             ),
         };
         let (package, target) = (Path::new(BENCHES).join(package), self.target.join("hello"));
@@ -102,7 +106,7 @@ impl Programs {
         }
         pin_self(&format!("{SERVER_CORE},{LOAD_CORE}"))?;
         let started = Instant::now();
-        run(cargo_build(&package, &target).args([arguments, "--quiet"]))?;
+        run(cargo_build(&package, &target).args([&arguments, "--quiet"]))?;
         let build_time = started.elapsed();
         let program = target.join("release").join(program);
         run(Command::new("strip").arg(&program))?;
