@@ -26,9 +26,10 @@ pub mod api {
         Json, Outcome, Question, RegisterError, Result, Roots, Visit,
     };
     pub use mcp_sansio::server::{
-        Call, Config, Limits, Notification, Principal, SendError, SessionEnd, SessionId, Stats,
+        Call, Config, Limits, Notification, Principal, Reply, SendError, SessionEnd, SessionId,
+        Stats,
     };
-    pub use mcp_sansio::{http, jsonrpc, model};
+    pub use mcp_sansio::{Instant, http, jsonrpc, model};
 
     pub use crate::auth;
     pub use crate::listen::Listen;

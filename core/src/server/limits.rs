@@ -34,7 +34,7 @@ pub struct Limits {
     /// subscriptions, each of which counts 128 bytes more than its URI. Default: 4 MiB.
     pub max_client_bytes: usize,
 
-    /// Open connections, and likewise unfinished HTTP exchanges. Past it: 503. Default: 65,536.
+    /// Open connections, and likewise each shard's unfinished exchanges. Past it: 503. Default: 65,536.
     pub max_connections: usize,
     /// Running calls. Past it: 503. Default: 65,536.
     pub max_calls: usize,

@@ -62,6 +62,7 @@ pub(super) struct Ledger {
     /// Sent, and yet not to be evicted. It shares the budget of what is unsent.
     pub(super) pinned: usize,
     pub(super) max_unsent: usize,
+    pub(super) shards: usize,
     window: usize,
     pub(super) retention: Retention,
 }
@@ -72,6 +73,7 @@ impl Ledger {
             unsent: 0,
             pinned: 0,
             max_unsent: limits.max_unsent_bytes / shards,
+            shards,
             window: limits.stream_window,
             retention: Retention::new(limits, shards),
         }

@@ -119,8 +119,9 @@ impl Endpoint {
             };
             self.give_up(now, oldest);
         }
-        self.ledger.held() + self.gate.budgets().stalled.used()
-            <= self.gate.limits().max_unsent_bytes
+        // Each shard answers for an equal part of what connections hold, so that the parts add up.
+        self.ledger.held() + self.gate.budgets().stalled.used() / self.ledger.shards
+            <= self.ledger.max_unsent
     }
 
     /// Drops a stream with what it has not sent, and cancels the calls that fed it.
