@@ -62,7 +62,7 @@ impl Target {
             options = options.token(token);
         }
         if let Some(connector) = &self.connector {
-            options = options.tls(connector.clone());
+            options = options.trust(connector.clone());
         }
         connect(options).await
     }

@@ -98,7 +98,7 @@ fn a_handler_knows_who_calls() {
             .with_meta(&json!({ "traceparent": "00-ab-cd-01" }))
             .unwrap();
         assert_eq!(
-            text(client.request(request)),
+            text(client.send(request)),
             r#"north 192.0.2.1:4000 user-1 editor "00-ab-cd-01""#
         );
     }
@@ -194,7 +194,7 @@ fn a_handler_that_hangs_fails_the_test_instead() {
             .unwrap()
             .with_timeout(Duration::from_millis(20));
         let error = TestClient::new(&server, revision)
-            .request::<CallToolResult>(request)
+            .send::<CallToolResult>(request)
             .unwrap_err();
         assert!(matches!(error.kind(), ErrorKind::Timeout { .. }), "{error}");
     }

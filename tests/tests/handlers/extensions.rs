@@ -52,7 +52,7 @@ fn server() -> Server {
 #[test]
 fn an_extension_is_advertised() {
     let mut client = TestClient::new(&server(), Revision::LATEST);
-    let has = &client.server_info().unwrap().capabilities;
+    let has = &client.server().unwrap().capabilities;
     assert!(has.tools.is_some() && has.extensions.as_ref().unwrap().contains_key(JOBS));
 }
 
@@ -63,26 +63,23 @@ fn an_extension_has_its_own_results_methods_and_notifications() {
         let request = Request::call_tool("ask", &())
             .unwrap()
             .with_meta(&json!({ JOBS: true }));
-        assert_eq!(client.request::<Value>(request.unwrap()).unwrap()["job"], 0);
+        assert_eq!(client.send::<Value>(request.unwrap()).unwrap()["job"], 0);
 
         let get = |job: Value| Request::new("jobs/get", &json!({ "job": job })).unwrap();
-        assert_eq!(
-            client.request::<Value>(get(0.into())).unwrap()["tool"],
-            "ask"
-        );
+        assert_eq!(client.send::<Value>(get(0.into())).unwrap()["tool"], "ask");
         let heard = client.take_notifications();
         assert!(
             matches!(&heard[..], [testing::Notification::Other { method, .. }] if method == "notifications/jobs/seen"),
             "{heard:?}"
         );
-        refusal(client.request::<Value>(get("first".into())), -32602);
+        refusal(client.send::<Value>(get("first".into())), -32602);
 
         client
-            .request::<Value>(Request::notification("notifications/jobs/clear", &()).unwrap())
+            .send::<Value>(Request::notification("notifications/jobs/clear", &()).unwrap())
             .unwrap();
-        refusal(client.request::<Value>(get(0.into())), 404);
+        refusal(client.send::<Value>(get(0.into())), 404);
         refusal(
-            client.request::<Value>(Request::new("jobs/other", &()).unwrap()),
+            client.send::<Value>(Request::new("jobs/other", &()).unwrap()),
             -32601,
         );
     }

@@ -111,7 +111,7 @@ fn capabilities_follow_from_what_is_registered() {
         let server = server().tool(("t", ""), async |_, ()| "");
         let offered = || {
             let has = TestClient::new(&server, revision)
-                .server_info()
+                .server()
                 .unwrap()
                 .capabilities
                 .clone();
@@ -131,7 +131,7 @@ fn capabilities_follow_from_what_is_registered() {
 
         let params = CompleteRequestParams::new(Reference::prompt("p"), "number", "");
         let result: CompleteResult = TestClient::new(&server, revision)
-            .request(Request::complete(&params).unwrap())
+            .send(Request::complete(&params).unwrap())
             .unwrap();
         assert_eq!(result.completion.values, ["1"]);
     }
@@ -175,8 +175,7 @@ fn lists_come_in_pages_and_in_order() {
         assert_eq!(names, "abcde");
 
         let mut page = |cursor: &Value| {
-            client
-                .request::<Value>(Request::new("tools/list", &json!({ "cursor": cursor })).unwrap())
+            client.send::<Value>(Request::new("tools/list", &json!({ "cursor": cursor })).unwrap())
         };
         let first = page(&Value::Null).unwrap();
         assert_eq!(first["tools"].as_array().unwrap().len(), 2);
@@ -194,7 +193,7 @@ fn cache_hints_reach_only_stateless_clients() {
     for revision in ERAS {
         let mut client = TestClient::new(&server, revision);
         let list: ListResourcesResult = client
-            .request(Request::new("resources/list", &()).unwrap())
+            .send(Request::new("resources/list", &()).unwrap())
             .unwrap();
         let read = client.read_resource("test://a").unwrap();
         let hints = [

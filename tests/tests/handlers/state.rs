@@ -45,7 +45,7 @@ fn retry(keys: &[u8]) -> Value {
 }
 
 fn send(server: &Server, user: &str, params: &Value) -> Result<CallToolResult, Error> {
-    client(server, user).request(Request::new("tools/call", params)?)
+    client(server, user).send(Request::new("tools/call", params)?)
 }
 
 #[test]

@@ -96,7 +96,7 @@ fn a_secret_goes_only_to_its_issuer() {
 #[test]
 fn an_authorization_server_must_prove_its_name() {
     let (world, stranger) = (World::new(), World::new());
-    let oauth = world.oauth().tls(stranger.certificates.connector());
+    let oauth = world.oauth().trust(stranger.certificates.connector());
     assert_unauthorized(world.connect(oauth), "certificate");
     assert_eq!(world.provider.site.visits(METADATA), 0);
 }
@@ -115,7 +115,7 @@ fn bad_settings_are_named_on_connecting() {
                 .metadata_document("http://localhost/client.json"),
             "metadata_document",
         ),
-        (world.oauth().allow_origin("sso"), "allow_origin"),
+        (world.oauth().allow_destination("sso"), "allow_destination"),
     ] {
         let error = connect(Options::new(&world.url).oauth(oauth)).unwrap_err();
         assert!(

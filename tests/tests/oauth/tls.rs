@@ -32,7 +32,7 @@ fn an_unknown_authority_is_refused() {
     let world = World::new();
     let with_platform_roots = Options::new(&world.url);
     assert_cannot_connect(&with_platform_roots, "certificate");
-    let with_others = with_platform_roots.tls(Certificates::generate().connector());
+    let with_others = with_platform_roots.trust(Certificates::generate().connector());
     assert_cannot_connect(&with_others, "invalid peer certificate");
 }
 
@@ -40,7 +40,7 @@ fn an_unknown_authority_is_refused() {
 fn a_stalled_handshake_times_out() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let options = Options::new(format!("https://{}/mcp", silent.local_addr().unwrap()))
-        .tls(Certificates::generate().connector())
+        .trust(Certificates::generate().connector())
         .configure(|config| config.connect_timeout = Duration::from_millis(100));
     assert_cannot_connect(&options, "connect_timeout");
 }

@@ -105,7 +105,7 @@ impl World {
 
     pub(crate) fn options(&self, oauth: OAuth) -> Options {
         Options::new(&self.url)
-            .tls(self.certificates.connector())
+            .trust(self.certificates.connector())
             .oauth(oauth)
     }
 

@@ -119,7 +119,7 @@ impl Options {
 
     /// Trusts the roots of `connector` for `https`, in place of the system's.
     #[cfg(feature = "tls")]
-    pub fn tls(mut self, connector: crate::tls::Connector) -> Self {
+    pub fn trust(mut self, connector: crate::tls::Connector) -> Self {
         self.trust = connector.into();
         self
     }

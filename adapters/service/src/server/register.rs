@@ -133,6 +133,16 @@ impl Server {
         self.remove(Change::Prompts, |router| router.remove_prompt(name))
     }
 
+    /// Removes the completions of a prompt or a template, and says whether there were any.
+    pub fn remove_completion(&self, target: &Reference) -> bool {
+        self.0.router.write().remove_completion(target)
+    }
+
+    /// Removes a raw handler or an interceptor, and says whether there was one.
+    pub fn remove_method(&self, method: &str) -> bool {
+        self.0.router.write().remove_method(method)
+    }
+
     /// Sets the most entries on one page of a list.
     #[must_use]
     pub fn page_size(self, entries: usize) -> Self {

@@ -114,7 +114,7 @@ impl TestClient {
     }
 
     /// What the server says about itself.
-    pub fn server_info(&mut self) -> Result<&ServerInfo, Error> {
+    pub fn server(&mut self) -> Result<&ServerInfo, Error> {
         let call = self.link.client.connect(clock::now());
         self.wait(call)?;
         Ok(self.link.client.server().expect("the handshake succeeded"))
@@ -122,9 +122,7 @@ impl TestClient {
 
     /// Lists the tools, from all pages.
     pub fn list_tools(&mut self) -> Result<Vec<Tool>, Error> {
-        Ok(self
-            .request::<ListToolsResult>(Request::list_tools())?
-            .tools)
+        Ok(self.send::<ListToolsResult>(Request::list_tools())?.tools)
     }
 
     /// Calls a tool. `arguments` must serialize to an object, or be `()` for none.
@@ -133,7 +131,7 @@ impl TestClient {
         name: &str,
         arguments: &impl Serialize,
     ) -> Result<CallToolResult, Error> {
-        self.request(Request::call_tool(name, arguments)?)
+        self.send(Request::call_tool(name, arguments)?)
     }
 
     /// Gets a prompt. `arguments` must serialize to an object of strings, or be `()` for none.
@@ -142,16 +140,16 @@ impl TestClient {
         name: &str,
         arguments: &impl Serialize,
     ) -> Result<GetPromptResult, Error> {
-        self.request(Request::get_prompt(name, arguments)?)
+        self.send(Request::get_prompt(name, arguments)?)
     }
 
     /// Reads a resource.
     pub fn read_resource(&mut self, uri: &str) -> Result<ReadResourceResult, Error> {
-        self.request(Request::read_resource(uri))
+        self.send(Request::read_resource(uri))
     }
 
     /// Makes any request, and decodes its result.
-    pub fn request<T: DeserializeOwned>(&mut self, request: Request) -> Result<T, Error> {
+    pub fn send<T: DeserializeOwned>(&mut self, request: Request) -> Result<T, Error> {
         let call = self.start(request);
         self.finish(call)
     }

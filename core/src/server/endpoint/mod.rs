@@ -85,6 +85,7 @@ pub struct Endpoint {
     shutdown_deadline: Option<Instant>,
     replica: Membership,
     /// Whether the sealing key came from the seed, for want of any in the settings.
+    #[cfg_attr(not(feature = "replicas"), allow(dead_code))]
     has_own_key: bool,
 
     total_calls: u64,

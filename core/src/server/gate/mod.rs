@@ -206,6 +206,7 @@ impl Gate {
         }
     }
 
+    #[cfg(feature = "replicas")]
     pub(super) fn share_keys(&self) {
         self.0.shares_keys.store(true, Relaxed);
     }

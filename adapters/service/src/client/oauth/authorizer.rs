@@ -61,13 +61,13 @@ impl Authorizer {
             url.ok_or_else(|| invalid(setting, "is not an http or https URL"))
         };
         let origins = oauth.allowed_origins.iter();
-        let origins = origins.map(|text| parse("allow_origin", text).map(|url| url.origin()));
+        let origins = origins.map(|text| parse("allow_destination", text).map(|url| url.origin()));
         let allowed_origins = origins.collect::<std::result::Result<Vec<_>, _>>()?;
         let server = parse("the server's URL", config.url.as_str())?;
         if !Guard::is_confidential(&server, &allowed_origins) {
             return Err(invalid(
                 "the server's URL",
-                "must be https or on loopback (allow_origin)",
+                "must be https or on loopback (allow_destination)",
             ));
         }
         if let Some(document) = &oauth.metadata_document {

@@ -128,14 +128,14 @@ impl OAuth {
     }
 
     /// Trusts these roots for discovery and tokens, in place of those for the MCP server.
-    pub fn tls(mut self, connector: Connector) -> Self {
+    pub fn trust(mut self, connector: Connector) -> Self {
         self.roots = Some(connector);
         self
     }
 
     /// Lets this origin, such as `https://sso.internal`, be at any address, and be plain HTTP if
     /// it is written so.
-    pub fn allow_origin(mut self, origin: impl Into<String>) -> Self {
+    pub fn allow_destination(mut self, origin: impl Into<String>) -> Self {
         self.allowed_origins.push(origin.into());
         self
     }

@@ -23,7 +23,6 @@ mod waits;
 
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
-use alloc::string::{String, ToString};
 use core::time::Duration;
 
 use self::changes::Backlog;
@@ -82,14 +81,8 @@ impl Endpoint {
     /// Makes this one of many [replicas](crate::server::replica), and gives the name of its node.
     ///
     /// Call it on every shard before the first request. The link to the store starts out as down.
-    ///
-    /// # Panics
-    ///
-    /// Without the `replicas` feature.
-    pub fn join_replicas(&mut self) -> String {
-        if !cfg!(feature = "replicas") {
-            panic!("join_replicas needs the `replicas` feature of mcp-sansio");
-        }
+    #[cfg(feature = "replicas")]
+    pub fn join_replicas(&mut self) -> alloc::string::String {
         if self.replica.0.is_none() {
             let ring = self.has_own_key.then(Ring::default);
             if ring.is_some() {
@@ -100,7 +93,7 @@ impl Endpoint {
                 ..Replica::default()
             }));
         }
-        self.node.to_string()
+        alloc::format!("{}", self.node)
     }
 
     /// Says whether commands reach the store and its messages reach this node.

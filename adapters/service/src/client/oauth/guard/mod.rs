@@ -88,7 +88,7 @@ impl Guard {
         if (zone > self.server || is_exposed) && !self.allowed.contains(&url.origin()) {
             let origin = url.origin().ascii_serialization();
             return Err(format!(
-                "{origin} is at {address}, where this server may not lead (allow_origin)"
+                "{origin} is at {address}, where this server may not lead (allow_destination)"
             ));
         }
         Ok(())
@@ -106,7 +106,7 @@ impl Resolver for Guard {
         let url = Url::parse(&uri.to_string()).map_err(|cause| refuse(cause.to_string()))?;
         if !Self::is_confidential(&url, &self.allowed) {
             let origin = url.origin().ascii_serialization();
-            return Err(refuse(format!("{origin} is not https (allow_origin)")).into());
+            return Err(refuse(format!("{origin} is not https (allow_destination)")).into());
         }
         let addresses = DefaultResolver::default().resolve(uri, config, timeout)?;
         for address in addresses.iter() {
