@@ -41,7 +41,7 @@ pub struct Endpoint {
     pub(super) session: Session,
     /// Counts the handshakes, which tells an answer about an old session from one about this.
     pub(super) epoch: u32,
-    /// Where a redirect led, once a request has succeeded there.
+    /// Where a redirect led, from when a call succeeds there until one finds it gone.
     pub(super) moved_to: Option<Url>,
     /// The members of `_meta` that every stateless request carries.
     pub(super) meta: Vec<u8>,

@@ -45,6 +45,8 @@ pub(super) struct Session {
     pub(super) stream_is_open: bool,
     /// Whether the first attempt at the stream is still undecided.
     pub(super) awaits_stream: bool,
+    /// Whether the latest GET may yet be refused, even if it is taken to be open.
+    pub(super) get_is_unanswered: bool,
     /// When a GET with no answer is taken to be open.
     pub(super) stream_due: Option<Instant>,
 

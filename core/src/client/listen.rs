@@ -160,7 +160,7 @@ impl Endpoint {
             return;
         }
         self.session.needs_reconciling = false;
-        self.session.is_on_probation = false;
+        self.session.is_on_probation &= self.session.get_is_unanswered;
         for id in self.attached() {
             if self
                 .listener(id)

@@ -70,6 +70,10 @@ impl Refusal {
         }
     }
 
+    fn speaks_of_session(&self) -> bool {
+        self.message.to_lowercase().contains("session")
+    }
+
     fn challenge(&self) -> Option<Challenge> {
         let fields = self.head.headers.get_all("www-authenticate");
         let fields: Vec<_> = fields.map(String::from_utf8_lossy).collect();
@@ -92,6 +96,8 @@ impl Refusal {
             .header("retry-after")
             .and_then(|text| text.parse().ok());
         let location = self.header("location").filter(|_| status < 400);
+        // The query is likely to be ours, which may hold a key.
+        let location = location.and_then(|to| to.split('?').next());
         let location = location.map(|to| format!("a redirect to {to:.500} was not followed"));
         match (self.challenge(), self.error) {
             (Some(challenge), _) => ErrorKind::Unauthorized {
@@ -134,6 +140,10 @@ impl Endpoint {
         let call = &mut self.calls[id];
         let resumes = call.events.is_some();
         call.live &= resumes || refusal.may_have_run();
+        let is_misplaced = matches!(refusal.head.status, 404 | 405 | 410) && !refusal.has_id;
+        if is_misplaced && call.expects_response() {
+            self.moved_to = None;
+        }
         let mended = self.follow_redirect(now, id, &refusal)
             || self.meet_challenge(now, id, &refusal)
             || match self.calls[id].in_session {
@@ -147,7 +157,7 @@ impl Endpoint {
         let may_pass = matches!(refusal.head.status, 408 | 409 | 429 | 500 | 502..);
         let kind = refusal.into_kind();
         match call.purpose {
-            _ if may_pass && call.is_persistent() => self.reconnect(now, id, kind),
+            _ if may_pass && call.is_persistent() => self.on_interruption(now, id, kind),
             Purpose::Stream if call.last_event_id().is_some() => self.on_unreadable(now, id, kind),
             Purpose::User if resumes => {
                 let cause = format!("the stream could not be resumed: {kind}");
@@ -218,7 +228,7 @@ impl Endpoint {
         let is_gone = match refusal.head.status {
             404 => true,
             // Servers built on the SDKs' examples say 400 where 404 is due.
-            400 => call.events.is_none() && refusal.message.to_lowercase().contains("session"),
+            400 => call.events.is_none() && refusal.speaks_of_session(),
             _ => false,
         };
         if !is_gone || is_current && self.session.id.is_none() {
@@ -226,7 +236,10 @@ impl Endpoint {
         }
         match call.purpose {
             Purpose::User => {
-                let is_repeatable = refusal.head.status == 404 && call.events.is_none();
+                // Some servers give a handler's own "not found" this status.
+                let was_unread = !refusal.may_have_run() || refusal.speaks_of_session();
+                let is_repeatable =
+                    refusal.head.status == 404 && call.events.is_none() && was_unread;
                 let retries = is_repeatable && !mem::replace(&mut call.retries.renewed, true);
                 call.live &= !is_repeatable;
                 if retries {

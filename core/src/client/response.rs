@@ -84,7 +84,9 @@ impl Endpoint {
         }
         let call = &mut self.calls[id];
         (call.retries.redirects, call.retries.challenges) = (0, 0);
-        if let Some(url) = call.url.take() {
+        // Where a GET was led says nothing about calls: it may be a page for people.
+        let is_call = call.expects_response() && call.events.is_none();
+        if let Some(url) = call.url.take_if(|_| is_call) {
             self.moved_to = Some(*url);
         }
         let is_stream = matches!(call.purpose, Purpose::Stream);

@@ -19,11 +19,13 @@ impl Endpoint {
     }
 
     pub(super) fn on_stream_sent(&mut self, now: Instant) {
+        self.session.get_is_unanswered = true;
         self.session.stream_due = Some(now + HEAD_GRACE);
     }
 
     /// A stream that was taken to be open may in truth have been slow to connect.
     pub(super) fn on_stream_head(&mut self, now: Instant, stream: CallId) {
+        self.session.get_is_unanswered = false;
         if self.session.stream_is_open && self.calls[stream].last_event_id().is_none() {
             for id in self.attached() {
                 self.listener(id).into_iter().for_each(Listener::interrupt);
@@ -57,7 +59,7 @@ impl Endpoint {
 
     /// The server has no GET stream for this client.
     pub(super) fn on_stream_refused(&mut self, now: Instant, error: Option<Error>) {
-        self.session.stream = None;
+        (self.session.stream, self.session.get_is_unanswered) = (None, false);
         let kind = match error.as_ref().map(Error::kind) {
             None
             | Some(ErrorKind::Status {

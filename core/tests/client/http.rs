@@ -247,6 +247,39 @@ fn redirects_stay_within_the_origin() {
 }
 
 #[test]
+fn a_redirect_of_the_get_does_not_move_the_calls() {
+    let (mut rig, get) = Rig::opening(config());
+    rig.respond(&get, 307, "location: /docs\r\n", "");
+    let get = rig.expect("GET");
+    rig.respond(&get, 200, "content-type: text/html\r\n", "<p>");
+    assert_eq!(rig.call().1.head.target(), "/mcp");
+}
+
+#[test]
+fn a_redirect_is_forgotten_once_its_target_is_gone() {
+    let mut rig = Rig::stateless(config());
+    let (_, sent) = rig.call();
+    rig.respond(&sent, 307, "location: /standby\r\n", "");
+    let sent = rig.expect("tools/call");
+    rig.reply(&sent, json!({}));
+    let (call, sent) = rig.call();
+    assert_eq!(sent.head.target(), "/standby");
+    rig.respond(&sent, 404, "", "");
+    rig.expect_error(call, "404", false);
+    assert_eq!(rig.call().1.head.target(), "/mcp");
+}
+
+#[test]
+fn an_error_does_not_show_the_query_of_a_redirect() {
+    let mut rig = Rig::stateless(config());
+    let (call, sent) = rig.call();
+    let location = "location: https://mcp.test/mcp?key=secret\r\n";
+    rig.respond(&sent, 301, location, "");
+    let error = rig.expect_error(call, "https://mcp.test/mcp", false);
+    assert!(!format!("{error:?}").contains("secret"), "{error}");
+}
+
+#[test]
 fn refused_calls_share_one_challenge() {
     let mut config = config();
     config.authorizes = true;

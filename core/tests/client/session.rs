@@ -46,6 +46,27 @@ fn calls_that_get_404_share_one_initialize_and_retry_once() {
 }
 
 #[test]
+fn a_404_that_a_handler_may_have_made_is_never_retried() {
+    let mut rig = Rig::session(config());
+    let (call, sent) = rig.call();
+    let error = sent.error(-32002, json!(null));
+    rig.respond(&sent, 404, JSON, &error);
+    rig.expect_error(call, "-32002", true);
+    rig.initialize("s2");
+    let get = rig.expect("GET");
+    rig.respond(&get, 405, "", "");
+    rig.expect_silence();
+
+    let (_, sent) = rig.call();
+    let error = sent.error(-32001, json!(null));
+    rig.respond(&sent, 404, JSON, &error.replace("no", "Session not found"));
+    rig.initialize("s3");
+    let get = rig.expect("GET");
+    rig.respond(&get, 405, "", "");
+    rig.expect("tools/call");
+}
+
+#[test]
 fn a_400_about_the_session_fails_one_call_and_not_all_later_ones() {
     let mut rig = Rig::session(config());
     let (call, sent) = rig.call();
@@ -56,13 +77,17 @@ fn a_400_about_the_session_fails_one_call_and_not_all_later_ones() {
 
 #[test]
 fn a_server_that_says_404_to_every_get_costs_one_more_session() {
-    let (mut rig, get) = Rig::opening(config());
-    rig.respond(&get, 404, "", "");
-    rig.initialize("s2");
-    let get = rig.expect("GET");
-    rig.respond(&get, 404, "", "");
-    rig.wait(secs(600));
-    assert_eq!(rig.call().1.header("mcp-session-id"), Some("s2"));
+    for latency in [Duration::ZERO, secs(1)] {
+        let (mut rig, get) = Rig::opening(config());
+        rig.wait(latency);
+        rig.respond(&get, 404, "", "");
+        rig.initialize("s2");
+        let get = rig.expect("GET");
+        rig.wait(latency);
+        rig.respond(&get, 404, "", "");
+        rig.wait(secs(600));
+        assert_eq!(rig.call().1.header("mcp-session-id"), Some("s2"));
+    }
 }
 
 #[test]
@@ -169,6 +194,26 @@ fn a_failed_resumption_never_repeats_the_call() {
     rig.refuses_connections = true;
     rig.wait(secs(55));
     rig.expect_error(call, "refused", true);
+}
+
+#[test]
+fn an_event_id_is_never_shown_to_the_next_session() {
+    let mut rig = Rig::session(config());
+    let ((call, sent), (_, other)) = (rig.call(), rig.call());
+    rig.stream(&sent, "id: a\ndata:\n\n");
+    rig.hang_up(&sent);
+    rig.wait_for_request();
+    let resumption = rig.expect("GET");
+    rig.respond(&other, 404, "", "");
+    rig.initialize("s2");
+    let get = rig.expect("GET");
+    rig.respond(&get, 405, "", "");
+    rig.expect("tools/call");
+
+    rig.respond(&resumption, 503, "", "");
+    rig.wait(secs(1));
+    rig.expect_silence();
+    rig.expect_error(call, "ended the session", true);
 }
 
 #[test]
