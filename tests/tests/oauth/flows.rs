@@ -6,7 +6,7 @@ use std::{io, thread};
 
 use mcp_sansio::model::CallToolResult;
 use mcp_sansio_mio::client::oauth::{Credentials, OAuth, Record, Store};
-use mcp_sansio_mio::client::{Request, connect};
+use mcp_sansio_mio::client::{Options, Request, connect};
 use serde_json::json;
 
 use crate::provider::ROBOT;
@@ -80,17 +80,29 @@ fn a_revoked_grant_needs_a_sign_in_and_a_forgotten_client_a_registration() {
     assert_eq!(world.counts(), [registrations + 1, 3, 0]);
 }
 
+struct Full;
+
+impl Store for Full {
+    fn load(&self, _: &str) -> io::Result<Option<Record>> {
+        Ok(None)
+    }
+
+    fn save(&self, _: &str, _: &Record) -> io::Result<()> {
+        Err(io::ErrorKind::StorageFull.into())
+    }
+}
+
+#[test]
+fn clones_with_stores_of_their_own_share_no_token() {
+    let world = World::new();
+    let template = world.oauth();
+    let _first_user = world.connect(template.clone().store(Full)).unwrap();
+    let _second_user = world.connect(template.store(Slot::default())).unwrap();
+    assert_eq!(world.counts(), [2, 2, 0]);
+}
+
 #[test]
 fn a_store_that_cannot_be_written_loses_no_rotated_token() {
-    struct Full;
-    impl Store for Full {
-        fn load(&self, _: &str) -> io::Result<Option<Record>> {
-            Ok(None)
-        }
-        fn save(&self, _: &str, _: &Record) -> io::Result<()> {
-            Err(io::ErrorKind::StorageFull.into())
-        }
-    }
     let world = World::new();
     let client = world.connect(world.oauth().store(Full)).unwrap();
     world.revoke_access();
@@ -137,6 +149,21 @@ fn an_application_can_take_the_redirect_itself() {
     });
     touch(&world.connect(oauth.scopes("write")).unwrap()).unwrap();
     assert_eq!(world.provider.books().sign_ins, ["read write"]);
+}
+
+#[test]
+fn a_server_without_resource_metadata_is_its_own_issuer_with_or_without_a_slash() {
+    for end in ["", "/"] {
+        let world = World::new();
+        let site = &world.provider.site;
+        site.respond("/mcp", "HTTP/1.1 401 Unauthorized\r\n\r\n");
+        let issuer = format!("{}{end}", site.url);
+        world.provider.describe(|it| it["issuer"] = issuer.into());
+        let oauth = OAuth::browser(async |_| Err(io::Error::other("no screen")));
+        let options = Options::new(format!("{}/mcp", site.url)).oauth(oauth);
+        let options = options.trust(world.certificates.connector());
+        assert_unauthorized(connect(options), "no screen");
+    }
 }
 
 #[test]

@@ -64,11 +64,12 @@ pub(super) fn discover(
         Ok(resource) => resource,
         // In 2025-03-26 there is no such document, and a server's origin is its issuer.
         Err(fault) if metadata_url.is_none() => {
-            let provider = Provider::fetch(http, &origin);
+            let spellings = [origin.clone(), format!("{origin}/")];
+            let provider = fetch::first_success(spellings, |it| Provider::fetch(http, &it));
             let provider = provider.map_err(|_| format!("no resource metadata: {fault}"))?;
             let resource = Resource {
                 id: format!("{origin}{path}"),
-                issuers: vec![origin],
+                issuers: vec![provider.issuer.clone()],
                 scopes_supported: None,
             };
             return Ok((resource, provider));

@@ -121,9 +121,10 @@ impl OAuth {
         self
     }
 
-    /// Keeps tokens here, in place of a [`MemoryStore`].
+    /// Keeps tokens here, in place of a [`MemoryStore`]. A store is one user's, so this parts it
+    /// from the clones that were made before.
     pub fn store(mut self, store: impl Store) -> Self {
-        self.store = Arc::new(store);
+        (self.store, self.turns) = (Arc::new(store), Arc::default());
         self
     }
 
