@@ -32,6 +32,9 @@ pub(crate) async fn run(flags: Arc<Flags>) -> Result<Report> {
     if flags.workload == Workload::Idle && flags.rate.is_some() {
         bail!("--rate does not apply to the idle workload");
     }
+    if matches!(flags.workload, Workload::Churn | Workload::Idle) && flags.tool.is_some() {
+        bail!("--tool does not apply to the churn and idle workloads");
+    }
     if flags.workload == Workload::Churn
         && flags
             .revision
@@ -43,13 +46,8 @@ pub(crate) async fn run(flags: Arc<Flags>) -> Result<Report> {
     let at_rest = server_usage()?;
 
     let mut target = Target::new(flags.clone())?;
-    let probe = target
-        .connect()
-        .await
-        .with_context(|| format!("cannot use {}", flags.url))?;
-    let server = probe.server();
-    probe.close().await;
-    target.revision = Some(server.revision);
+    let server = target.probe().await;
+    let server = server.with_context(|| format!("cannot use {}", flags.url))?;
     let target = Arc::new(target);
     let clients = connect_all(&target, &flags).await?;
 

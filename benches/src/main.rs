@@ -9,6 +9,7 @@ mod summary;
 mod tally;
 mod workload;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -31,11 +32,17 @@ fn main() -> ExitCode {
         .and_then(|runtime| runtime.block_on(load::run(flags.clone())));
     match report {
         Ok(report) => {
-            match flags.json {
-                true => println!("{}", serde_json::json!(report)),
-                false => print!("{report}"),
+            let text = match flags.json {
+                true => format!("{}\n", serde_json::json!(report)),
+                false => report.to_string(),
+            };
+            match io::stdout().write_all(text.as_bytes()) {
+                Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                    eprintln!("error: cannot print the report: {error}");
+                    ExitCode::FAILURE
+                }
+                _ => ExitCode::from(u8::from(report.errors > 0)),
             }
-            ExitCode::from(u8::from(report.errors > 0))
         }
         Err(error) => {
             eprintln!("error: {error:#}");

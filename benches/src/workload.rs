@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use mcp_sansio_tokio::client::{Changes, Client, Error, Notification, Options, Request, connect};
+use mcp_sansio_tokio::client::{
+    Changes, Client, Error, Notification, Options, Request, ServerInfo, connect,
+};
 use mcp_sansio_tokio::model::{CallToolResult, Change, Content, ListToolsResult, Revision};
 use mcp_sansio_tokio::tls::Connector;
 use tokio::time::Instant;
@@ -14,7 +16,7 @@ use crate::tally::{Fault, FaultKind, Success};
 /// The server, and what to ask of it.
 pub(crate) struct Target {
     flags: Arc<Flags>,
-    pub(crate) revision: Option<Revision>,
+    revision: Option<Revision>,
     request: Request,
     connector: Option<Connector>,
 }
@@ -22,7 +24,7 @@ pub(crate) struct Target {
 impl Target {
     pub(crate) fn new(flags: Arc<Flags>) -> Result<Self> {
         let request = match &flags.tool {
-            Some(tool) => Request::call_tool(tool, &flags.arguments.clone().unwrap_or_default())?,
+            Some(tool) => Request::call_tool(tool, flags.arguments.clone().unwrap_or_default())?,
             None => Request::list_tools(),
         };
         let request = if flags.workload == Workload::Stream {
@@ -35,15 +37,26 @@ impl Target {
             .as_ref()
             .map(Connector::from_pem_file)
             .transpose()?;
-        // A server of both eras would otherwise be met without a session.
-        let in_a_session =
-            (flags.workload == Workload::Churn).then_some(Revision::LATEST_WITH_SESSIONS);
         Ok(Self {
-            revision: flags.revision.or(in_a_session),
+            revision: flags.revision,
             request: request.with_timeout(flags.timeout),
             connector,
             flags,
         })
+    }
+
+    /// Meets the server, and settles on the revision for all clients.
+    pub(crate) async fn probe(&mut self) -> Result<ServerInfo, Error> {
+        loop {
+            let client = self.connect().await?;
+            let server = client.server();
+            let _not_measured = client.close().await;
+            if self.flags.workload != Workload::Churn || !server.revision.is_stateless() {
+                self.revision = Some(server.revision);
+                return Ok(server);
+            }
+            self.revision = Some(Revision::LATEST_WITH_SESSIONS);
+        }
     }
 
     pub(crate) async fn connect(&self) -> Result<Client, Error> {
@@ -53,7 +66,7 @@ impl Target {
             .configure(|config| {
                 config.revision = self.revision;
                 config.get_stream = flags.workload == Workload::Idle;
-                config.call_timeout = flags.timeout;
+                config.limits.call_timeout = flags.timeout;
             });
         for (name, value) in &flags.headers {
             options = options.header(name, value);
@@ -93,7 +106,11 @@ impl Target {
     }
 
     pub(crate) async fn churn(&self) -> Result<Success, Fault> {
-        self.connect().await?.close().await;
+        let closed = self.connect().await?.close().await;
+        closed.map_err(|error| {
+            let Fault(kind, message) = error.into();
+            Fault(kind, format!("the DELETE failed: {message}"))
+        })?;
         Ok(Success::default())
     }
 

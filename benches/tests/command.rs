@@ -1,12 +1,13 @@
 //! The `mcp-bench` command against a real server.
 
-use std::net::TcpListener;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::process::{Command, Output};
 use std::thread;
 
 use mcp_sansio_tests::fixture;
 use mcp_sansio_tokio::Server;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 struct Running {
     server: Server,
@@ -23,13 +24,8 @@ impl Running {
         Self { server, url }
     }
 
-    /// The JSON report of a short run, whose exit status must match its errors.
     fn report(&self, flags: &str) -> Value {
-        let output = bench(&self.url, &format!("--json -c 2 -d 1s {flags}"));
-        let report: Value =
-            serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
-        assert_eq!(output.status.success(), report["errors"] == 0, "{report}");
-        report
+        report(&self.url, flags)
     }
 }
 
@@ -37,6 +33,15 @@ impl Drop for Running {
     fn drop(&mut self) {
         self.server.shut_down();
     }
+}
+
+/// The JSON report of a short run, whose exit status must match its errors.
+fn report(url: &str, flags: &str) -> Value {
+    let output = bench(url, &format!("--json -c 2 -d 1s {flags}"));
+    let report: Value =
+        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
+    assert_eq!(output.status.success(), report["errors"] == 0, "{report}");
+    report
 }
 
 fn bench(url: &str, flags: &str) -> Output {
@@ -110,6 +115,60 @@ fn the_other_workloads_run() {
     );
 }
 
+/// A server of 2025-06-18 alone, which opens sessions and fails to end them.
+fn serve_an_old_leaky_server(socket: &TcpStream) -> io::Result<()> {
+    let mut input = BufReader::new(socket);
+    loop {
+        let mut head = String::new();
+        while !head.ends_with("\r\n\r\n") {
+            if input.read_line(&mut head)? == 0 {
+                return Ok(());
+            }
+        }
+        let length = head
+            .lines()
+            .find_map(|it| it.strip_prefix("content-length: "));
+        let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
+        input.read_exact(&mut body)?;
+        let message: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let status = match message["method"].as_str() {
+            Some("initialize" | "notifications/initialized") => 200,
+            Some(_) => 400,
+            None => 500,
+        };
+        let result = json!({
+            "protocolVersion": "2025-06-18",
+            "capabilities": {},
+            "serverInfo": { "name": "old", "version": "1" },
+        });
+        let body = json!({ "jsonrpc": "2.0", "id": message["id"], "result": result }).to_string();
+        let fields = format!("mcp-session-id: s\r\ncontent-length: {}", body.len());
+        let response = format!("HTTP/1.1 {status} X\r\n{fields}\r\n\r\n{body}");
+        input.get_mut().write_all(response.as_bytes())?;
+    }
+}
+
+#[test]
+fn churn_speaks_an_old_revision_and_checks_the_delete() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        for socket in listener.incoming().flatten() {
+            thread::spawn(move || serve_an_old_leaky_server(&socket));
+        }
+    });
+    let report = report(&url, "--workload churn --rate 10");
+    assert!(
+        report["calls"] == 0 && report["revision"] == "2025-06-18",
+        "{report}"
+    );
+    let first = report["errors_by_kind"]["http"]["first"].to_string();
+    assert!(
+        first.contains("DELETE") && first.contains("500"),
+        "{report}"
+    );
+}
+
 #[test]
 fn what_cannot_run_is_explained() {
     let running = Running::start();
@@ -117,6 +176,7 @@ fn what_cannot_run_is_explained() {
         (&*running.url, "--tool echo --arguments [1]", "JSON object"),
         (&running.url, "--duration soon", "positive time"),
         (&running.url, "--revision 1999", "2026-07-28"),
+        (&running.url, "--workload idle --tool echo", "--tool"),
         (&running.url, "--pid 4000000000", "no process"),
         (
             &running.url,

@@ -171,8 +171,11 @@ impl Client {
     }
 
     /// Fails the calls of all clones, and ends the session. This takes at most 10 s.
-    pub fn close(&self) {
-        block_on(self.inner().close());
+    ///
+    /// An error says why the server did not confirm the end of the session. The client is closed
+    /// all the same.
+    pub fn close(&self) -> Result<(), Error> {
+        block_on(self.inner().close())
     }
 
     fn inner(&self) -> &service::Client {
@@ -184,7 +187,7 @@ impl Drop for Owner {
     fn drop(&mut self) {
         // An event loop must not wait, least of all for itself. The close then goes on unwatched.
         if Executor::current().is_none() {
-            block_on(self.0.close());
+            let _unconfirmed = block_on(self.0.close());
         }
     }
 }

@@ -7,7 +7,6 @@ fn main() -> Result<(), mcp_sansio_smol::client::Error> {
         let client = mcp_sansio_smol::client::connect("http://127.0.0.1:8000/mcp").await?;
         let result = client.call_tool("greet", json!({ "name": "Ada" })).await?;
         println!("{}", result.first_text().unwrap_or_default());
-        client.close().await;
-        Ok(())
+        client.close().await
     })
 }

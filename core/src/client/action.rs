@@ -12,6 +12,7 @@ use crate::model::{
 
 /// What an [`Endpoint`](super::Endpoint) has to tell the application.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Action {
     /// A call is over. Each one that is not cancelled gets exactly one of these, as its last action.
     Finish {
@@ -50,8 +51,9 @@ pub enum Action {
     Authorize(Challenge),
     /// Something went wrong that fails no call, for a log.
     Warning(String),
-    /// [`close`](super::Endpoint::close) has done its work. Nothing follows.
-    Closed,
+    /// [`close`](super::Endpoint::close) has done its work. Nothing follows. An error says why
+    /// the server did not confirm the end of the session.
+    Closed(Result<(), Error>),
 }
 
 /// A server's notification.
@@ -76,6 +78,7 @@ pub enum Notification {
 /// The answer to an [`InputRequest`] of the same name.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
+#[non_exhaustive]
 pub enum Answer {
     /// Fields that an accepted form leaves out are filled with their defaults.
     Elicit(ElicitResult),

@@ -19,7 +19,6 @@ use crate::{Instant, sse};
 /// How long a cancellation or a DELETE may take. Nobody wants to wait for either.
 pub(super) const FAREWELL_TIMEOUT: Duration = Duration::from_secs(5);
 
-#[derive(Default)]
 pub(super) struct Call {
     pub(super) purpose: Purpose,
     pub(super) request: Request,
@@ -56,9 +55,7 @@ pub(super) struct Call {
     pub(super) uses_get_stream: bool,
 }
 
-#[derive(Default)]
 pub(super) enum Purpose {
-    #[default]
     User,
     Connect,
     Listen(Box<Listener>),
@@ -79,9 +76,8 @@ pub(super) enum Purpose {
     Delete(Vec<u8>, Option<Revision>),
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum State {
-    #[default]
     Queued,
     Sent(ExchangeId),
     /// Goes back into the queue at this time.
@@ -104,6 +100,30 @@ pub(super) struct Retries {
 }
 
 impl Call {
+    fn new(now: Instant, purpose: Purpose, request: Request) -> Self {
+        Self {
+            purpose,
+            request,
+            state: State::Queued,
+            rpc_id: 0,
+            epoch: 0,
+            in_session: false,
+            live: false,
+            url: None,
+            events: None,
+            retries: Retries::default(),
+            rounds: 0,
+            round_members: Vec::new(),
+            gathered: Vec::new(),
+            questions: Vec::new(),
+            started: now,
+            heard: now,
+            timer: Instant::ZERO,
+            paused: false,
+            uses_get_stream: false,
+        }
+    }
+
     /// Whether the application knows of it.
     pub(super) fn is_visible(&self) -> bool {
         matches!(
@@ -139,13 +159,10 @@ impl Endpoint {
     /// Takes on a call of the application's, or fails it at once.
     pub(super) fn admit(&mut self, now: Instant, purpose: Purpose, request: Request) -> CallId {
         let listens = matches!(purpose, Purpose::Listen(_));
+        let limits = &self.config.limits;
         let (setting, limit, count) = match listens {
-            true => (
-                "max_listeners",
-                self.config.max_listeners,
-                self.listeners.len(),
-            ),
-            false => ("max_calls", self.config.max_calls, self.schedule.user_calls),
+            true => ("max_listeners", limits.max_listeners, self.listeners.len()),
+            false => ("max_calls", limits.max_calls, self.schedule.user_calls),
         };
         let id = self.insert(now, purpose, request);
         if matches!(self.phase, Phase::Closing | Phase::Closed) {
@@ -166,13 +183,7 @@ impl Endpoint {
     }
 
     fn insert(&mut self, now: Instant, purpose: Purpose, request: Request) -> CallId {
-        let id = self.calls.insert(Call {
-            purpose,
-            request,
-            started: now,
-            heard: now,
-            ..Call::default()
-        });
+        let id = self.calls.insert(Call::new(now, purpose, request));
         match self.calls[id].purpose {
             Purpose::Listen(_) => self.listeners.push(id),
             Purpose::User | Purpose::Connect => self.schedule.user_calls += 1,
@@ -246,8 +257,7 @@ impl Endpoint {
                 outcome => self.warn_of(&call.request, outcome),
             },
             Purpose::Cancel => self.warn_of(&call.request, outcome),
-            // A server may refuse, and then lets the session expire.
-            Purpose::Delete(..) => {}
+            Purpose::Delete(..) => self.on_deleted(outcome.err()),
         }
         self.reconcile(now);
         self.continue_closing(now);

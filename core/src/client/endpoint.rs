@@ -75,7 +75,7 @@ pub(super) struct Credentials {
 }
 
 impl Endpoint {
-    /// A client that has sent nothing yet. Fails if one of the configured headers cannot be sent.
+    /// A client that has sent nothing yet. Fails if a header cannot be sent, or no call could run.
     pub fn new(config: Config) -> Result<Self, Error> {
         config.check()?;
         Ok(Self {
@@ -104,7 +104,7 @@ impl Endpoint {
     /// Starts the handshake, as the first call otherwise would. The call that this returns
     /// finishes when [`server`](Self::server) is known.
     pub fn connect(&mut self, now: Instant) -> CallId {
-        self.admit(now, Purpose::Connect, Request::default())
+        self.admit(now, Purpose::Connect, Request::none())
     }
 
     /// Starts a call. Any failure, even an immediate one, comes as its [`Action::Finish`].

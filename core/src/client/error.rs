@@ -55,6 +55,7 @@ pub enum ErrorKind {
     Disconnected(String),
     /// The call ran out of time, and was cancelled.
     #[error("no result in time ({setting} is {after:?})")]
+    #[non_exhaustive]
     Timeout {
         /// The setting that allows more.
         setting: &'static str,
@@ -66,6 +67,7 @@ pub enum ErrorKind {
     Rpc(jsonrpc::Error),
     /// The server, or a proxy, answered with an HTTP error.
     #[error("HTTP status {status}: {message:?}")]
+    #[non_exhaustive]
     Status {
         /// The status code.
         status: u16,
@@ -76,6 +78,7 @@ pub enum ErrorKind {
     },
     /// The server wants a token, or a better one.
     #[error("not authorized (HTTP status {}): {reason:?}", challenge.status)]
+    #[non_exhaustive]
     Unauthorized {
         /// What the server asked for.
         challenge: Challenge,
@@ -91,7 +94,7 @@ pub enum ErrorKind {
     /// A limit was passed.
     #[error("over the limit of {limit} ({setting})")]
     Limit {
-        /// The field of [`Config`](super::Config) that raises it.
+        /// The field of [`Limits`](super::Limits) that raises it.
         setting: &'static str,
         /// Its value.
         limit: usize,

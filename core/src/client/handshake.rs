@@ -39,6 +39,8 @@ pub(super) struct Session {
     pub(super) restoring_level: bool,
     /// It replaced a session that refused its upkeep, and has yet to accept that upkeep itself.
     pub(super) is_on_probation: bool,
+    /// What became of the DELETE that was to end it.
+    pub(super) delete_error: Option<Error>,
 
     /// The GET stream, unless the server has none.
     pub(super) stream: Option<CallId>,
@@ -203,9 +205,18 @@ impl Endpoint {
     pub(super) fn continue_closing(&mut self, now: Instant) {
         if self.phase == Phase::Closing && self.calls.is_empty() && !self.delete_session(now) {
             self.phase = Phase::Closed;
-            self.session = Session::default();
+            let error = mem::take(&mut self.session).delete_error;
             self.abort_lingering();
-            self.actions.push_back(Action::Closed);
+            self.actions
+                .push_back(Action::Closed(error.map_or(Ok(()), Err)));
+        }
+    }
+
+    /// 405 is how a server says that it lets its sessions expire.
+    pub(super) fn on_deleted(&mut self, error: Option<Error>) {
+        let is_fault = |it: &Error| !matches!(it.kind(), ErrorKind::Status { status: 405, .. });
+        if self.phase == Phase::Closing {
+            self.session.delete_error = error.filter(is_fault);
         }
     }
 
@@ -272,7 +283,7 @@ impl Endpoint {
         let Some(id) = self.session.id.take() else {
             return false;
         };
-        let request = Request::default().with_timeout(FAREWELL_TIMEOUT);
+        let request = Request::none().with_timeout(FAREWELL_TIMEOUT);
         self.spawn(now, Purpose::Delete(id, self.session.revision), request);
         true
     }

@@ -82,7 +82,7 @@ impl Endpoint {
             return;
         }
         // Each request is owed a reply, and a server that takes none must not pile them up.
-        let (setting, limit) = ("max_questions", self.config.max_questions);
+        let (setting, limit) = ("max_questions", self.config.limits.max_questions);
         if self.questions.len() + self.schedule.replies >= limit {
             return self.on_unreadable(now, id, ErrorKind::Limit { setting, limit });
         }
@@ -97,11 +97,11 @@ impl Endpoint {
     }
 
     pub(super) fn on_input_required(&mut self, now: Instant, id: CallId, result: &str) {
-        let rounds = self.config.max_rounds;
+        let rounds = self.config.limits.max_rounds;
         if !self.next_round(now, id, "max_rounds", rounds) {
             return;
         }
-        let (setting, limit) = ("max_questions", self.config.max_questions);
+        let (setting, limit) = ("max_questions", self.config.limits.max_questions);
         let mut requests = Vec::new();
         for (key, request) in
             json::members(json::member(result, "inputRequests").unwrap_or_default())

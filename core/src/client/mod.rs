@@ -16,7 +16,7 @@
 //! config.get_stream = false; // It would take the only connection.
 //! let mut pool = Pool::new(&config).with_max_connections(1);
 //! let mut endpoint = Endpoint::new(config)?;
-//! endpoint.call(now(), Request::call_tool("echo", &serde_json::json!({ "text": "hi" }))?);
+//! endpoint.call(now(), Request::call_tool("echo", serde_json::json!({ "text": "hi" }))?);
 //!
 //! let (mut open, mut output, mut input) = (None, Vec::new(), [0; 4096]);
 //! loop {
@@ -51,6 +51,7 @@ mod endpoint;
 mod error;
 mod handshake;
 mod input;
+mod limits;
 mod listen;
 mod message;
 mod pages;
@@ -69,6 +70,7 @@ pub use config::Config;
 pub use connection::{Connection, HttpRequest, ResponseEvent};
 pub use endpoint::{CallId, Endpoint, ExchangeId, QuestionId};
 pub use error::{Error, ErrorKind};
+pub use limits::Limits;
 pub use pool::{ConnectionId, Io, Pool};
 pub use request::Request;
 pub use response::Failure;

@@ -51,14 +51,14 @@ impl Endpoint {
         });
         debug_assert!(scanned.is_ok(), "the whole message has been scanned before");
 
-        let (setting, limit) = ("max_message_bytes", self.config.max_message_bytes);
+        let (setting, limit) = ("max_message_bytes", self.config.limits.max_message_bytes);
         if gathered.len() > limit {
             return self.fail(now, id, ErrorKind::Limit { setting, limit });
         }
         let Some(cursor) = cursor else {
             return self.finish(now, id, Ok(&join_pages(page, key, gathered)));
         };
-        if self.next_round(now, id, "max_pages", self.config.max_pages) {
+        if self.next_round(now, id, "max_pages", self.config.limits.max_pages) {
             let call = &mut self.calls[id];
             call.gathered = gathered;
             write_raw_member(&mut call.round_members, "cursor", cursor);

@@ -65,9 +65,9 @@ impl Pool {
             opening: BTreeSet::new(),
             io: VecDeque::new(),
             max_connections: usize::MAX,
-            max_head_bytes: config.max_head_bytes,
-            connect_timeout: config.connect_timeout,
-            idle_timeout: config.idle_timeout,
+            max_head_bytes: config.limits.max_head_bytes,
+            connect_timeout: config.limits.connect_timeout,
+            idle_timeout: config.limits.idle_timeout,
         }
     }
 

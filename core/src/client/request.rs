@@ -13,7 +13,7 @@ use crate::model::{CompleteRequestParams, LogLevel};
 
 /// A message for the server, in a form that suits every revision. It is encoded once, so a clone
 /// is cheaper than a new one.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Request {
     pub(super) method: Cow<'static, str>,
     pub(super) kind: Kind,
@@ -29,9 +29,8 @@ pub struct Request {
     pub(super) timeout: Option<Duration>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
-    #[default]
     Call,
     /// Follows the pages, whose items are in the member of this name.
     List(&'static str),
@@ -43,13 +42,13 @@ pub(super) enum Kind {
 
 impl Request {
     /// `tools/call`. `arguments` must serialize to an object, or be `()` for none.
-    pub fn call_tool(name: &str, arguments: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
-        Self::named("tools/call", "name", name).with_arguments(arguments)
+    pub fn call_tool(name: &str, arguments: impl Serialize) -> Result<Self, Error> {
+        Self::named("tools/call", "name", name).with_arguments(&arguments)
     }
 
     /// `prompts/get`. `arguments` must serialize to an object of strings, or be `()` for none.
-    pub fn get_prompt(name: &str, arguments: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
-        Self::named("prompts/get", "name", name).with_arguments(arguments)
+    pub fn get_prompt(name: &str, arguments: impl Serialize) -> Result<Self, Error> {
+        Self::named("prompts/get", "name", name).with_arguments(&arguments)
     }
 
     /// `resources/read`.
@@ -101,7 +100,7 @@ impl Request {
 
     /// Any request. `params` must serialize to an object, or be `()` for none. Members of its
     /// `_meta` are sent beside those of the transport.
-    pub fn new(method: &str, params: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
+    pub fn new(method: &str, params: impl Serialize) -> Result<Self, Error> {
         if method.is_empty() || !method.bytes().all(|byte| byte.is_ascii_graphic()) {
             let fault = format!("{method:?} is not a method name that a header can carry");
             return Err(ErrorKind::Invalid(fault).into());
@@ -112,7 +111,7 @@ impl Request {
             "resources/read" => Some("uri"),
             _ => None,
         };
-        for (key, value) in json::members(&object_text("params", params)?) {
+        for (key, value) in json::members(&object_text("params", &params)?) {
             if key == "_meta" {
                 request.add_meta(value);
                 continue;
@@ -128,7 +127,7 @@ impl Request {
     }
 
     /// Any notification. Its call finishes when the server has accepted it.
-    pub fn notification(method: &str, params: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
+    pub fn notification(method: &str, params: impl Serialize) -> Result<Self, Error> {
         Ok(Self {
             kind: Kind::Notification,
             ..Self::new(method, params)?
@@ -142,7 +141,7 @@ impl Request {
         self
     }
 
-    /// Gives the call this long in all, in place of both of the [`Config`](super::Config)'s limits.
+    /// Gives the call this long in all, in place of `call_timeout` and `max_call_duration`.
     #[must_use]
     pub fn with_timeout(mut self, timeout: Duration) -> Self {
         self.timeout = Some(timeout);
@@ -150,8 +149,8 @@ impl Request {
     }
 
     /// Adds the members of an object to `_meta`, such as a `traceparent`.
-    pub fn with_meta(mut self, meta: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
-        self.add_meta(&object_text("_meta", meta)?);
+    pub fn with_meta(mut self, meta: impl Serialize) -> Result<Self, Error> {
+        self.add_meta(&object_text("_meta", &meta)?);
         Ok(self)
     }
 
@@ -159,8 +158,18 @@ impl Request {
         Self {
             method: method.into(),
             kind,
-            ..Self::default()
+            name: None,
+            members: Vec::new(),
+            arguments: 0..0,
+            meta: Vec::new(),
+            progress: false,
+            timeout: None,
         }
+    }
+
+    /// For a call that sends no JSON-RPC message.
+    pub(super) fn none() -> Self {
+        Self::bare("", Kind::Call)
     }
 
     /// Adds a member whose encoding cannot fail.

@@ -97,7 +97,7 @@ impl Endpoint {
             return self.finish(now, id, Ok("{}"));
         }
         if has_events {
-            let limit = self.config.max_message_bytes;
+            let limit = self.config.limits.max_message_bytes;
             let decoder = || Box::new(sse::Decoder::with_max_event_size(limit));
             call.events.get_or_insert_with(decoder);
             *reading = Reading::Events;
@@ -115,7 +115,7 @@ impl Endpoint {
     }
 
     fn read_data(&mut self, now: Instant, exchange: ExchangeId, id: CallId, data: &[u8]) {
-        let limit = self.config.max_message_bytes;
+        let limit = self.config.limits.max_message_bytes;
         match &mut self.exchanges[exchange].reading {
             Reading::Head => {}
             Reading::Events => self.read_events(now, exchange, id, data),
@@ -167,7 +167,7 @@ impl Endpoint {
     }
 
     fn fail_oversized(&mut self, now: Instant, id: CallId) {
-        let (setting, limit) = ("max_message_bytes", self.config.max_message_bytes);
+        let (setting, limit) = ("max_message_bytes", self.config.limits.max_message_bytes);
         self.on_unreadable(now, id, ErrorKind::Limit { setting, limit });
     }
 

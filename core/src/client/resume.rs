@@ -73,7 +73,7 @@ impl Endpoint {
         let call = &mut self.calls[id];
         let failures = call.retries.reconnects;
         call.retries.reconnects += 1;
-        let is_exhausted = failures >= self.config.max_reconnects;
+        let is_exhausted = failures >= self.config.limits.max_reconnects;
         let mut delay = (FIRST_DELAY * (1 << failures.min(16))).min(MAX_DELAY);
         if let Some(events) = &mut call.events {
             delay = delay.max(events.retry().unwrap_or_default());

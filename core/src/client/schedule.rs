@@ -135,7 +135,11 @@ impl Endpoint {
     /// The next call that may go out now.
     pub(super) fn dequeue(&mut self) -> Option<CallId> {
         let open_lanes = if self.phase == Phase::Ready { 3 } else { 1 };
-        let limits = [MAX_CONTROL, usize::MAX, self.config.max_concurrent_calls];
+        let limits = [
+            MAX_CONTROL,
+            usize::MAX,
+            self.config.limits.max_concurrent_calls,
+        ];
         let Schedule {
             queues, in_flight, ..
         } = &mut self.schedule;
@@ -164,7 +168,7 @@ impl Endpoint {
             _ => return self.abort(exchange),
         }
         self.schedule.lingering.push_back((now + LINGER, exchange));
-        if self.schedule.lingering.len() > self.config.max_concurrent_calls
+        if self.schedule.lingering.len() > self.config.limits.max_concurrent_calls
             && let Some((_, oldest)) = self.schedule.lingering.pop_front()
         {
             self.abort(oldest);
@@ -227,11 +231,11 @@ impl Endpoint {
 
     /// When a call times out, and by which setting.
     fn expiry(&self, call: &Call) -> (Instant, &'static str, Duration) {
-        let config = &self.config;
+        let limits = &self.config.limits;
         let quiet_since = call.heard.max(self.schedule.excused_until);
         // Never zero, so that excusing a call always moves its timer.
-        let patience = config.call_timeout.max(Duration::from_micros(1));
-        let silence = (quiet_since + patience, "call_timeout", config.call_timeout);
+        let patience = limits.call_timeout.max(Duration::from_micros(1));
+        let silence = (quiet_since + patience, "call_timeout", limits.call_timeout);
         let total = |setting, limit| (call.started + limit, setting, limit);
         match (&call.purpose, call.request.timeout) {
             (Purpose::Stream, _) => total("", Duration::MAX),
@@ -241,7 +245,7 @@ impl Endpoint {
                 _ => total("", Duration::MAX),
             },
             (_, Some(timeout)) => total("the call's own timeout", timeout),
-            (_, None) => silence.min(total("max_call_duration", config.max_call_duration)),
+            (_, None) => silence.min(total("max_call_duration", limits.max_call_duration)),
         }
     }
 }

@@ -14,7 +14,7 @@ const HEAD_GRACE: Duration = Duration::from_millis(250);
 impl Endpoint {
     pub(super) fn open_stream(&mut self, now: Instant) {
         if self.config.get_stream {
-            self.session.stream = Some(self.spawn(now, Purpose::Stream, Request::default()));
+            self.session.stream = Some(self.spawn(now, Purpose::Stream, Request::none()));
         }
     }
 

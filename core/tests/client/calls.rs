@@ -68,7 +68,7 @@ fn cancelling_closes_the_connection_and_tells_a_session() {
 #[test]
 fn calls_past_the_limits_wait_and_then_are_refused() {
     let mut config = config();
-    (config.max_concurrent_calls, config.max_calls) = (1, 3);
+    (config.limits.max_concurrent_calls, config.limits.max_calls) = (1, 3);
     let mut rig = Rig::stateless(config);
     let calls = [(); 4].map(|()| rig.start(Request::list_prompts()));
     rig.expect_error(calls[3], "max_calls", false);
@@ -84,7 +84,7 @@ fn calls_past_the_limits_wait_and_then_are_refused() {
 #[test]
 fn lists_follow_their_pages_up_to_a_limit() {
     let mut config = config();
-    config.max_pages = 3;
+    config.limits.max_pages = 3;
     for mut rig in Rig::both_eras(&config) {
         let call = rig.start(Request::list_resources());
         for (cursor, page) in [
@@ -131,7 +131,7 @@ fn mirrored_arguments_are_learnt_when_the_server_misses_them() {
         json!({ "name": name, "inputSchema": { "properties": { "region": region } } })
     };
     let tools = json!({ "tools": [tool("bad", "number"), tool("sql", "string")] });
-    let request = Request::call_tool("sql", &json!({ "region": " west" })).unwrap();
+    let request = Request::call_tool("sql", json!({ "region": " west" })).unwrap();
     let mut rig = Rig::stateless(config());
     let calls = [(); 2].map(|()| rig.start(request.clone()));
     for sent in [(); 2].map(|()| rig.expect("tools/call")) {

@@ -206,8 +206,29 @@ fn closing_cancels_calls_then_ends_the_session() {
     assert_eq!(rig.expect("DELETE").header("mcp-session-id"), Some("s1"));
     assert_eq!(rig.actions(), []);
     rig.wait(secs(5));
-    assert_eq!(rig.actions(), [Action::Closed]);
+    assert!(matches!(rig.actions()[..], [Action::Closed(Err(_))]));
     assert!(rig.open.is_empty() && rig.pool.poll_timeout(&rig.endpoint).is_none());
     let late = rig.start(Request::ping());
     rig.expect_error(late, "closed", false);
+}
+
+#[test]
+fn closing_says_whether_the_server_agreed() {
+    for (status, agreed) in [
+        (200, true),
+        (204, true),
+        (405, true),
+        (404, false),
+        (500, false),
+    ] {
+        let mut rig = Rig::session(config());
+        rig.endpoint.close(rig.now);
+        let delete = rig.expect("DELETE");
+        rig.respond(&delete, status, "", "");
+        let actions = rig.actions();
+        assert!(
+            matches!(&actions[..], [Action::Closed(it)] if it.is_ok() == agreed),
+            "{status}"
+        );
+    }
 }

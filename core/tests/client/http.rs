@@ -45,10 +45,10 @@ fn a_response_may_be_split_anywhere_and_framed_anyhow() {
 #[test]
 fn a_large_message_is_read_up_to_the_cap() {
     let text = json!("x".repeat(5 << 20));
-    for (cap, fits) in [(config().max_message_bytes, true), (4 << 20, false)] {
+    for (cap, fits) in [(config().limits.max_message_bytes, true), (4 << 20, false)] {
         for content_type in ["text/event-stream", "application/json"] {
             let mut config = config();
-            config.max_message_bytes = cap;
+            config.limits.max_message_bytes = cap;
             let mut rig = Rig::stateless(config);
             let (call, sent) = rig.call();
             let message = format!(
@@ -153,7 +153,7 @@ fn idle_connections_are_retired_before_the_server_would() {
 #[test]
 fn a_request_moves_to_a_new_connection_only_if_it_has_not_left() {
     let mut rig = Rig::stateless(config());
-    let call = rig.start(Request::call_tool("work", &()).unwrap());
+    let call = rig.start(Request::call_tool("work", ()).unwrap());
     let Some(Io::Write(stale)) = rig.pool.poll_io(rig.now, &mut rig.endpoint) else {
         panic!("the connection is not reused");
     };
@@ -352,5 +352,5 @@ fn what_cannot_be_sent_is_refused_early() {
     let url: Url = "HTTPS://[::1]?key=secret#f".parse().unwrap();
     assert_eq!((url.host(), url.port(), url.path()), ("::1", 443, "/"));
     assert!(!format!("{:?}", Config::new(url)).contains("secret"));
-    assert!(Request::call_tool("a", &[1]).is_err() && Request::new("a\nb", &()).is_err());
+    assert!(Request::call_tool("a", [1]).is_err() && Request::new("a\nb", ()).is_err());
 }

@@ -9,7 +9,7 @@ fn askable() -> Config {
     let mut config = config();
     config.capabilities.elicitation = Some(Default::default());
     config.capabilities.roots = Some(Default::default());
-    config.max_concurrent_calls = 1;
+    config.limits.max_concurrent_calls = 1;
     config
 }
 
@@ -156,7 +156,7 @@ fn pings_unknown_requests_and_withdrawals_need_no_application() {
 #[test]
 fn open_questions_are_capped() {
     let mut config = askable();
-    config.max_questions = 2;
+    config.limits.max_questions = 2;
     let mut rig = Rig::session(config);
     let (call, sent) = rig.call();
     rig.stream(&sent, "");

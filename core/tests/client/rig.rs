@@ -139,7 +139,7 @@ impl Rig {
 
     /// Calls a tool, and takes the request off the wire.
     pub(crate) fn call(&mut self) -> (CallId, Sent) {
-        let call = self.start(Request::call_tool("work", &()).unwrap().with_progress());
+        let call = self.start(Request::call_tool("work", ()).unwrap().with_progress());
         (call, self.expect("tools/call"))
     }
 

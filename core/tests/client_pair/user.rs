@@ -38,7 +38,7 @@ impl User {
             asks: rng.u8(..4) == 0,
         };
         self.started += 1;
-        let request = Request::call_tool("work", &job).unwrap().with_progress();
+        let request = Request::call_tool("work", job).unwrap().with_progress();
         self.pending.insert(client.call(now, request), (job, 0));
         self.listener
             .get_or_insert_with(|| client.listen(now, [watched()]));
@@ -90,7 +90,7 @@ impl User {
                         Ok(Answer::ListRoots(ListRootsResult::default())),
                     );
                 }
-                Action::Closed => self.is_closed = true,
+                Action::Closed(_) => self.is_closed = true,
                 _ => {}
             }
         }

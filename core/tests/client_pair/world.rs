@@ -40,7 +40,7 @@ impl World {
         let mut config = Config::new("http://127.0.0.1/mcp".parse().unwrap());
         config.revision = Some(revision).filter(|revision| !revision.is_stateless());
         config.capabilities.roots = Some(Default::default());
-        config.max_concurrent_calls = 6;
+        config.limits.max_concurrent_calls = 6;
         Self {
             rng: Rng::with_seed(seed),
             has_faults,

@@ -46,7 +46,7 @@ mod on_tokio {
 
     #[test]
     fn a_client_that_outlives_its_runtime_fails_its_calls() {
-        crate::rig::in_both_eras(|_, options| {
+        crate::rig::in_both_eras(|served, options| {
             let client = Runtime::new()
                 .unwrap()
                 .block_on(client::connect(options))
@@ -55,7 +55,8 @@ mod on_tokio {
                 wait(client.ping()).unwrap_err().kind(),
                 &client::ErrorKind::Closed
             );
-            wait(client.close());
+            let has_no_session = served.revision.is_stateless();
+            assert_eq!(wait(client.close()).is_ok(), has_no_session);
         });
     }
 }

@@ -85,7 +85,7 @@ fn typed_calls_share_a_connection() {
             CompleteRequestParams::new(Reference::resource("test://pages/{name}"), "name", "A");
         assert_eq!(wait(client.complete(&word)).unwrap().values, ["Ada"]);
 
-        let error = wait(client.send::<Value>(Request::new("no/such", &()).unwrap())).unwrap_err();
+        let error = wait(client.send::<Value>(Request::new("no/such", ()).unwrap())).unwrap_err();
         assert!(
             matches!(error.kind(), ErrorKind::Rpc(it) if it.code == jsonrpc::Error::METHOD_NOT_FOUND)
         );
@@ -97,7 +97,7 @@ fn typed_calls_share_a_connection() {
 fn many_calls_run_at_once() {
     in_both_eras(|served, options| {
         let client = wait(connect(
-            options.configure(|config| config.max_concurrent_calls = 8),
+            options.configure(|config| config.limits.max_concurrent_calls = 8),
         ))
         .unwrap();
         let sleepers = [(); 5].map(|()| start(&client, "sleep", json!({ "ms": 600_000 })));
@@ -123,7 +123,7 @@ fn many_calls_run_at_once() {
 fn a_call_that_times_out_is_cancelled() {
     in_both_eras(|served, options| {
         let client = wait(connect(options)).unwrap();
-        let request = Request::call_tool("sleep", &json!({ "ms": 600_000 })).unwrap();
+        let request = Request::call_tool("sleep", json!({ "ms": 600_000 })).unwrap();
         let error =
             text(client.start(request.with_timeout(Duration::from_millis(500)))).unwrap_err();
         assert!(matches!(error.kind(), ErrorKind::Timeout { .. }) && error.may_have_run());
@@ -265,7 +265,7 @@ fn a_listener_and_its_client_outlive_the_server() {
         text(start(&client, "touch", json!({ "uri": "test://note" }))).unwrap();
         assert_eq!(next_change(&mut changes), Ok(Some(note)));
 
-        wait(client.close());
+        wait(client.close()).unwrap();
         assert_eq!(
             next_change(&mut changes).unwrap_err().kind(),
             &ErrorKind::Closed
@@ -284,7 +284,7 @@ fn closing_or_dropping_the_client_ends_its_session() {
         );
         let call = start(&closed, "sleep", json!({ "ms": 600_000 }));
         served.await_running(1);
-        wait(closed.close());
+        wait(closed.close()).unwrap();
         assert!(sessions() <= 1);
         assert_eq!(text(call).unwrap_err().kind(), &ErrorKind::Closed);
         drop(dropped);

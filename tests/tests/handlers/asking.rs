@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use mcp_sansio_service::api::model::{
     ClientCapabilities, CreateMessageRequestParams, CreateMessageResult, ElicitRequestParams,
-    InputRequest, ListRootsResult, Revision, Root,
+    InputRequest, Revision, Root,
 };
-use mcp_sansio_service::api::testing::{self, TestClient};
+use mcp_sansio_service::api::testing::TestClient;
 use mcp_sansio_service::api::{Context, Form, Result, Roots, Visit};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -36,10 +36,11 @@ fn a_form_is_accepted_declined_or_filled_in_wrongly() {
     ] {
         let mut client = TestClient::new(&server, revision);
         client
-            .accept(&json!({ "count": 2 }))
+            .accept(json!({ "count": 2 }))
             .decline()
-            .accept(&json!({ "count": 9 }));
-        assert_eq!(text(client.call_tool("book", &())), "2");
+            .dismiss()
+            .accept(json!({ "count": 9 }));
+        assert_eq!(text(client.call_tool("book", ())), "2");
         let questions = client.take_questions();
         let [
             InputRequest::Elicit {
@@ -50,14 +51,16 @@ fn a_form_is_accepted_declined_or_filled_in_wrongly() {
             panic!("{questions:?}");
         };
         assert_eq!(form.requested_schema["properties"]["count"]["maximum"], 8);
-        assert_eq!(text(client.call_tool("book", &())), "none");
+        for _declined_then_dismissed in 0..2 {
+            assert_eq!(text(client.call_tool("book", ())), "none");
+        }
         assert!(
-            refusal(client.call_tool("book", &()), -32602)
+            refusal(client.call_tool("book", ()), -32602)
                 .message
                 .contains("`count`")
         );
 
-        let unprepared = format!("{:?}", client.call_tool("book", &()));
+        let unprepared = format!("{:?}", client.call_tool("book", ()));
         assert!(unprepared.contains("prepared no answer"), "{unprepared}");
     }
 }
@@ -70,10 +73,10 @@ fn prompts_and_resources_ask_too() {
     for revision in ERAS {
         let mut client = TestClient::new(&server, revision);
         client
-            .accept(&json!({ "count": 2 }))
-            .accept(&json!({ "count": 3 }));
+            .accept(json!({ "count": 2 }))
+            .accept(json!({ "count": 3 }));
         assert_eq!(
-            client.get_prompt("book", &()).unwrap().messages[0]
+            client.get_prompt("book", ()).unwrap().messages[0]
                 .content
                 .as_text(),
             Some("2")
@@ -103,18 +106,12 @@ fn several_questions_take_one_round() {
     });
     for revision in ERAS {
         let mut client = TestClient::new(&server, revision);
-        let roots = ListRootsResult {
-            roots: vec![Root::new("file:///a")],
-            meta: None,
-        };
         client
-            .accept(&())
-            .answer(testing::Answer::ListRoots(roots))
-            .answer(testing::Answer::CreateMessage(CreateMessageResult::new(
-                "model", "Hello",
-            )));
+            .accept(())
+            .answer_roots([Root::new("file:///a")])
+            .answer_sample(CreateMessageResult::new("model", "Hello"));
         assert_eq!(
-            text(client.call_tool("t", &())),
+            text(client.call_tool("t", ())),
             "Accepted(()) Hello file:///a"
         );
         assert_eq!(runs.swap(0, SeqCst), 2);
@@ -135,8 +132,8 @@ fn the_handler_runs_again_but_once_does_not() {
             Ok(format!("{runs} {early} {late} {}", count(3)))
         });
         let mut client = TestClient::new(&server, revision);
-        client.accept(&()).accept(&());
-        assert_eq!(text(client.call_tool("t", &())), "3 1 1 1");
+        client.accept(()).accept(());
+        assert_eq!(text(client.call_tool("t", ())), "3 1 1 1");
     }
 }
 
@@ -152,8 +149,8 @@ fn once_gives_the_first_run_what_later_ones_get() {
         assert_eq!(
             text(
                 TestClient::new(&server, revision)
-                    .accept(&())
-                    .call_tool("t", &())
+                    .accept(())
+                    .call_tool("t", ())
             ),
             "done"
         );
@@ -168,7 +165,7 @@ fn a_swallowed_suspension_still_asks() {
     for revision in ERAS {
         let mut client = TestClient::new(&server, revision);
         assert_eq!(
-            text(client.accept(&json!({ "count": 2 })).call_tool("t", &())),
+            text(client.accept(json!({ "count": 2 })).call_tool("t", ())),
             "2"
         );
     }
@@ -183,8 +180,8 @@ fn rounds_are_limited() {
     });
     for revision in ERAS {
         let result = TestClient::new(&server, revision)
-            .accept(&())
-            .call_tool("t", &());
+            .accept(())
+            .call_tool("t", ());
         assert!(refusal(result, -32603).message.contains("max_rounds"));
     }
 }
@@ -198,14 +195,14 @@ fn a_missing_capability_is_named() {
         });
     for revision in Revision::ALL {
         assert_eq!(
-            text(TestClient::new(&server, revision).call_tool("can", &())),
+            text(TestClient::new(&server, revision).call_tool("can", ())),
             "true"
         );
         let mut client = TestClient::configured(&server, revision, |config| {
             config.capabilities = ClientCapabilities::default()
         });
-        assert_eq!(text(client.call_tool("can", &())), "false");
-        let error = refusal(client.call_tool("book", &()), -32021);
+        assert_eq!(text(client.call_tool("can", ())), "false");
+        let error = refusal(client.call_tool("book", ()), -32021);
         assert!(error.message.contains("elicitation"), "{error}");
         assert!(error.data.unwrap()["requiredCapabilities"]["elicitation"].is_object());
     }

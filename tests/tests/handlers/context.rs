@@ -8,8 +8,9 @@ use std::{future, thread};
 use mcp_sansio_service::api::model::{
     CallToolResult, Implementation, LogLevel, LogMessage, Progress, Revision,
 };
-use mcp_sansio_service::api::testing::{ErrorKind, Request, TestClient};
+use mcp_sansio_service::api::testing::TestClient;
 use mcp_sansio_service::api::{Config, Context, Principal, Result, Server, blocking};
+use mcp_sansio_service::client::api::{ErrorKind, Request};
 use serde_json::json;
 
 use crate::{ERAS, refusal, server, text};
@@ -40,7 +41,7 @@ fn progress_comes_in_order_from_async_and_blocking_handlers() {
     for revision in Revision::ALL {
         let mut client = TestClient::new(&server, revision);
         for tool in ["async", "blocking"] {
-            assert_eq!(text(client.call_tool(tool, &())), "done");
+            assert_eq!(text(client.call_tool(tool, ())), "done");
             assert!(
                 client
                     .take_progress()
@@ -60,11 +61,11 @@ fn logs_below_the_clients_level_are_left_out() {
     });
     for revision in Revision::ALL {
         let mut client = TestClient::new(&server, revision);
-        text(client.call_tool("t", &()));
+        text(client.call_tool("t", ()));
         assert_eq!(client.take_logs().len(), 2);
         let call = client.start(Request::set_log_level(LogLevel::Warning));
-        client.finish::<serde_json::Value>(call).unwrap();
-        text(client.call_tool("t", &()));
+        client.result::<serde_json::Value>(call).unwrap();
+        text(client.call_tool("t", ()));
         assert_eq!(
             client.take_logs(),
             [LogMessage::new(LogLevel::Error, "trouble")]
@@ -93,9 +94,9 @@ fn a_handler_knows_who_calls() {
         let mut client = client
             .peer(([192, 0, 2, 1], 4000).into())
             .principal(Principal::new("user-1"));
-        let request = Request::call_tool("t", &()).unwrap();
+        let request = Request::call_tool("t", ()).unwrap();
         let request = request
-            .with_meta(&json!({ "traceparent": "00-ab-cd-01" }))
+            .with_meta(json!({ "traceparent": "00-ab-cd-01" }))
             .unwrap();
         assert_eq!(
             text(client.send(request)),
@@ -116,9 +117,9 @@ fn session_state_belongs_to_one_session_and_ends_with_it() {
     });
     let [mut first, mut second] =
         [(); 2].map(|()| TestClient::new(&server, Revision::LATEST_WITH_SESSIONS));
-    assert_eq!(text(first.call_tool("count", &())), "0");
-    assert_eq!(text(first.call_tool("count", &())), "1");
-    assert_eq!(text(second.call_tool("count", &())), "0");
+    assert_eq!(text(first.call_tool("count", ())), "0");
+    assert_eq!(text(first.call_tool("count", ())), "1");
+    assert_eq!(text(second.call_tool("count", ())), "0");
     drop(first);
     let are_alive: Vec<_> = kept
         .try_iter()
@@ -127,7 +128,7 @@ fn session_state_belongs_to_one_session_and_ends_with_it() {
     assert_eq!(are_alive, [false, false, true]);
 
     let mut stateless = TestClient::new(&server, Revision::LATEST);
-    assert_eq!(text(stateless.call_tool("count", &())), "no session");
+    assert_eq!(text(stateless.call_tool("count", ())), "no session");
 }
 
 #[test]
@@ -140,7 +141,7 @@ fn cancelling_drops_an_async_handler() {
             future::pending::<()>().await;
         });
         let mut client = TestClient::new(&server, revision);
-        let call = client.start(Request::call_tool("t", &()).unwrap());
+        let call = client.start(Request::call_tool("t", ()).unwrap());
         assert_eq!(holders.strong_count(), 2);
         client.cancel(call);
         assert_eq!(holders.strong_count(), 1);
@@ -164,7 +165,7 @@ fn a_blocking_handler_sees_its_cancellation() {
             }),
         );
         let mut client = TestClient::new(&server, revision);
-        let call = client.start(Request::call_tool("t", &()).unwrap());
+        let call = client.start(Request::call_tool("t", ()).unwrap());
         assert_eq!(heard.recv_timeout(PATIENCE), Ok((false, false)));
         client.cancel(call);
         assert_eq!(heard.recv_timeout(PATIENCE), Ok((true, true)));
@@ -181,8 +182,8 @@ fn a_panic_on_the_pool_ends_only_its_call() {
         .tool(("fine", ""), blocking(|_, (): ()| "fine"));
     for revision in ERAS {
         let mut client = TestClient::new(&server, revision);
-        refusal(client.call_tool("panic", &()), -32603);
-        assert_eq!(text(client.call_tool("fine", &())), "fine");
+        refusal(client.call_tool("panic", ()), -32603);
+        assert_eq!(text(client.call_tool("fine", ())), "fine");
     }
 }
 
@@ -190,7 +191,7 @@ fn a_panic_on_the_pool_ends_only_its_call() {
 fn a_handler_that_hangs_fails_the_test_instead() {
     let server = server().tool(("t", ""), async |_, ()| future::pending::<()>().await);
     for revision in ERAS {
-        let request = Request::call_tool("t", &())
+        let request = Request::call_tool("t", ())
             .unwrap()
             .with_timeout(Duration::from_millis(20));
         let error = TestClient::new(&server, revision)

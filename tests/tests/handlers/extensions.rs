@@ -3,8 +3,9 @@
 use std::sync::{Arc, Mutex};
 
 use mcp_sansio_service::api::model::{Revision, ServerCapabilities};
-use mcp_sansio_service::api::testing::{self, Request, TestClient};
+use mcp_sansio_service::api::testing::TestClient;
 use mcp_sansio_service::api::{Config, Context, Form, Notification, Outcome, Server, jsonrpc};
+use mcp_sansio_service::client::api::{self as client, Request};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -60,26 +61,26 @@ fn an_extension_is_advertised() {
 fn an_extension_has_its_own_results_methods_and_notifications() {
     for revision in ERAS {
         let mut client = TestClient::new(&server(), revision);
-        let request = Request::call_tool("ask", &())
+        let request = Request::call_tool("ask", ())
             .unwrap()
-            .with_meta(&json!({ JOBS: true }));
+            .with_meta(json!({ JOBS: true }));
         assert_eq!(client.send::<Value>(request.unwrap()).unwrap()["job"], 0);
 
-        let get = |job: Value| Request::new("jobs/get", &json!({ "job": job })).unwrap();
+        let get = |job: Value| Request::new("jobs/get", json!({ "job": job })).unwrap();
         assert_eq!(client.send::<Value>(get(0.into())).unwrap()["tool"], "ask");
         let heard = client.take_notifications();
         assert!(
-            matches!(&heard[..], [testing::Notification::Other { method, .. }] if method == "notifications/jobs/seen"),
+            matches!(&heard[..], [client::Notification::Other { method, .. }] if method == "notifications/jobs/seen"),
             "{heard:?}"
         );
         refusal(client.send::<Value>(get("first".into())), -32602);
 
         client
-            .send::<Value>(Request::notification("notifications/jobs/clear", &()).unwrap())
+            .send::<Value>(Request::notification("notifications/jobs/clear", ()).unwrap())
             .unwrap();
         refusal(client.send::<Value>(get(0.into())), 404);
         refusal(
-            client.send::<Value>(Request::new("jobs/other", &()).unwrap()),
+            client.send::<Value>(Request::new("jobs/other", ()).unwrap()),
             -32601,
         );
     }
@@ -89,7 +90,7 @@ fn an_extension_has_its_own_results_methods_and_notifications() {
 fn a_call_that_proceeds_is_served_as_ever() {
     for revision in ERAS {
         let mut client = TestClient::new(&server(), revision);
-        assert_eq!(text(client.decline().call_tool("ask", &())), "Declined");
-        refusal(client.call_tool("absent", &()), -32602);
+        assert_eq!(text(client.decline().call_tool("ask", ())), "Declined");
+        refusal(client.call_tool("absent", ()), -32602);
     }
 }

@@ -9,8 +9,8 @@ mod state;
 use std::fmt::Debug;
 
 use mcp_sansio_service::api::model::{CallToolResult, Revision};
-use mcp_sansio_service::api::testing::{Error, ErrorKind};
 use mcp_sansio_service::api::{Server, jsonrpc};
+use mcp_sansio_service::client::api::{Error, ErrorKind};
 
 /// The newest revision of each era.
 const ERAS: [Revision; 2] = [Revision::LATEST, Revision::LATEST_WITH_SESSIONS];

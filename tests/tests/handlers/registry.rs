@@ -3,11 +3,12 @@
 use std::thread;
 
 use mcp_sansio_service::api::model::{
-    CacheHint, CacheScope, Change, CompleteRequestParams, CompleteResult, ListCapability,
-    ListResourcesResult, Reference, Revision, ServerCapabilities,
+    CacheHint, CacheScope, Change, CompleteRequestParams, ListCapability, ListResourcesResult,
+    Reference, Revision, ServerCapabilities,
 };
-use mcp_sansio_service::api::testing::{Request, TestClient};
+use mcp_sansio_service::api::testing::TestClient;
 use mcp_sansio_service::api::{Config, Server};
+use mcp_sansio_service::client::api::Request;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -44,9 +45,9 @@ fn things_come_and_go_and_listeners_hear_of_it() {
             .add_resource_template(("test://{number}", "new"), page)
             .unwrap();
         hears_all(&mut client);
-        assert_eq!(text(client.call_tool("new", &())), "tool");
+        assert_eq!(text(client.call_tool("new", ())), "tool");
         assert_eq!(
-            client.get_prompt("new", &()).unwrap().messages[0]
+            client.get_prompt("new", ()).unwrap().messages[0]
                 .content
                 .as_text(),
             Some("prompt")
@@ -63,8 +64,8 @@ fn things_come_and_go_and_listeners_hear_of_it() {
         assert!(server.remove_tool("new") && server.remove_prompt("new"));
         assert!(server.remove_resource_template("test://{number}"));
         hears_all(&mut client);
-        refusal(client.call_tool("new", &()), -32602);
-        refusal(client.get_prompt("new", &()), -32602);
+        refusal(client.call_tool("new", ()), -32602);
+        refusal(client.get_prompt("new", ()), -32602);
         refusal(
             client.read_resource("test://7"),
             if revision.is_stateless() {
@@ -98,10 +99,10 @@ fn a_removed_tools_call_goes_on() {
         let (release, released) = smol::channel::bounded(1);
         let server = server().tool(("t", ""), async move |_, ()| released.recv().await.unwrap());
         let mut client = TestClient::new(&server, revision);
-        let call = client.start(Request::call_tool("t", &()).unwrap());
+        let call = client.start(Request::call_tool("t", ()).unwrap());
         assert!(server.remove_tool("t"));
         release.try_send("done").unwrap();
-        assert_eq!(text(client.finish(call)), "done");
+        assert_eq!(text(client.result(call)), "done");
     }
 }
 
@@ -130,10 +131,19 @@ fn capabilities_follow_from_what_is_registered() {
         assert_eq!(offered(), [true, true, true, false]);
 
         let params = CompleteRequestParams::new(Reference::prompt("p"), "number", "");
-        let result: CompleteResult = TestClient::new(&server, revision)
-            .send(Request::complete(&params).unwrap())
+        let mut client = TestClient::new(&server, revision);
+        assert_eq!(client.complete(&params).unwrap().values, ["1"]);
+        assert_eq!(client.list_prompts().unwrap()[0].name, "p");
+
+        server
+            .add_resource(("a:/r", "r"), async |_, ()| "")
             .unwrap();
-        assert_eq!(result.completion.values, ["1"]);
+        server
+            .add_resource_template(("a:/{number}", "t"), async |_, _: Page| "")
+            .unwrap();
+        assert_eq!(client.list_resources().unwrap()[0].name, "r");
+        assert_eq!(client.list_resource_templates().unwrap()[0].name, "t");
+        client.ping().unwrap();
     }
 }
 
@@ -149,7 +159,7 @@ fn a_declared_kind_has_an_empty_list_until_its_first_entry() {
     for revision in ERAS {
         let server = Server::with_config(config.clone());
         let mut client = TestClient::new(&server, revision);
-        client.listen([Change::Tools]).unwrap();
+        assert_eq!(client.listen([Change::Tools]).unwrap(), [Change::Tools]);
         assert_eq!(client.list_tools().unwrap(), []);
         server.add_tool(("t", ""), async |_, ()| "").unwrap();
         assert_eq!(client.take_changes(), [Change::Tools]);
@@ -175,7 +185,7 @@ fn lists_come_in_pages_and_in_order() {
         assert_eq!(names, "abcde");
 
         let mut page = |cursor: &Value| {
-            client.send::<Value>(Request::new("tools/list", &json!({ "cursor": cursor })).unwrap())
+            client.send::<Value>(Request::new("tools/list", json!({ "cursor": cursor })).unwrap())
         };
         let first = page(&Value::Null).unwrap();
         assert_eq!(first["tools"].as_array().unwrap().len(), 2);
@@ -193,7 +203,7 @@ fn cache_hints_reach_only_stateless_clients() {
     for revision in ERAS {
         let mut client = TestClient::new(&server, revision);
         let list: ListResourcesResult = client
-            .send(Request::new("resources/list", &()).unwrap())
+            .send(Request::new("resources/list", ()).unwrap())
             .unwrap();
         let read = client.read_resource("test://a").unwrap();
         let hints = [

@@ -4,8 +4,9 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use mcp_sansio_service::api::model::{CallToolResult, Revision};
-use mcp_sansio_service::api::testing::{Error, Request, TestClient};
+use mcp_sansio_service::api::testing::TestClient;
 use mcp_sansio_service::api::{Config, Context, Form, Limits, Principal, Result, Server};
+use mcp_sansio_service::client::api::{Error, Request};
 use serde_json::{Value, json};
 
 use crate::{refusal, text};
@@ -38,8 +39,8 @@ fn retry(keys: &[u8]) -> Value {
     });
     text(
         client(&server, "owner")
-            .accept(&())
-            .call_tool("pay", &json!({ "amount": 5 })),
+            .accept(())
+            .call_tool("pay", json!({ "amount": 5 })),
     );
     seen.try_iter().last().unwrap()
 }
@@ -89,6 +90,6 @@ fn expired_state_is_refused() {
     let mut limits = Limits::default();
     limits.question_timeout = Duration::ZERO;
     let server = bank(config(&[1]).limits(limits));
-    let result = client(&server, "owner").accept(&()).call_tool("pay", &());
+    let result = client(&server, "owner").accept(()).call_tool("pay", ());
     assert!(refusal(result, -32602).message.contains("expired"));
 }

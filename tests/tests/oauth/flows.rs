@@ -22,7 +22,7 @@ fn many_calls_of_many_clients_share_one_sign_in_and_one_refresh() {
     });
     assert_eq!(world.counts(), [1, 1, 0]);
     world.revoke_access();
-    let echo = || Request::call_tool("echo", &json!({"text": "hi"})).unwrap();
+    let echo = || Request::call_tool("echo", json!({"text": "hi"})).unwrap();
     let calls = Vec::from_iter((0..30).map(|n| clients[n % 3].start(echo())));
     for call in calls {
         assert_eq!(

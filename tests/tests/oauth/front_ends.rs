@@ -24,7 +24,7 @@ macro_rules! whole_life {
             let touched = $wait(client.call_tool("touch", json!({"uri": "test://a"}))).unwrap();
             assert_eq!(touched.first_text(), Some("done"));
             assert_eq!(world.provider.books().sign_ins, ["read", "read write"]);
-            $wait(client.close());
+            $wait(client.close()).unwrap();
         }
     };
 }

@@ -41,6 +41,6 @@ fn a_stalled_handshake_times_out() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let options = Options::new(format!("https://{}/mcp", silent.local_addr().unwrap()))
         .trust(Certificates::generate().connector())
-        .configure(|config| config.connect_timeout = Duration::from_millis(100));
+        .configure(|config| config.limits.connect_timeout = Duration::from_millis(100));
     assert_cannot_connect(&options, "connect_timeout");
 }

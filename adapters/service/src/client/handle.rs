@@ -35,7 +35,7 @@ impl Client {
         name: &str,
         arguments: impl Serialize,
     ) -> Result<CallToolResult, Error> {
-        self.send(Request::call_tool(name, &arguments)?).await
+        self.send(Request::call_tool(name, arguments)?).await
     }
 
     /// All tools, from all pages.
@@ -72,7 +72,7 @@ impl Client {
         name: &str,
         arguments: impl Serialize,
     ) -> Result<GetPromptResult, Error> {
-        self.send(Request::get_prompt(name, &arguments)?).await
+        self.send(Request::get_prompt(name, arguments)?).await
     }
 
     /// All prompts, from all pages.
@@ -130,19 +130,22 @@ impl Client {
     }
 
     /// Fails the calls of all clones, and ends the session. This takes at most 10 s.
-    pub async fn close(&self) {
+    ///
+    /// An error says why the server did not confirm the end of the session. The client is closed
+    /// all the same.
+    pub async fn close(&self) -> Result<(), Error> {
         self.shared().update(|state, now| state.endpoint.close(now));
         poll_fn(|cx| {
             let mut state = self.shared().lock();
             let Some(closers) = &mut state.closers else {
-                return Poll::Ready(());
+                return Poll::Ready(state.farewell.clone());
             };
             if !closers.iter().any(|waker| waker.will_wake(cx.waker())) {
                 closers.push(cx.waker().clone());
             }
             Poll::Pending
         })
-        .await;
+        .await
     }
 
     pub(super) async fn connect(shared: Arc<Shared>) -> Result<Self, Error> {

@@ -14,7 +14,7 @@ mod shared;
 /// What a program needs to use a client, whichever adapter runs it.
 pub mod api {
     pub use mcp_sansio::client::{
-        Challenge, Config, Error, ErrorKind, Notification, Request, ServerInfo, Url,
+        Challenge, Config, Error, ErrorKind, Limits, Notification, Request, ServerInfo, Url,
     };
 
     #[cfg(feature = "oauth")]

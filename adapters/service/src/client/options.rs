@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcp_sansio::client::{Answer, Challenge, Config, Endpoint, Error, Notification};
+use mcp_sansio::client::{Answer, Challenge, Config, Endpoint, Error, Limits, Notification};
 use mcp_sansio::jsonrpc;
 use mcp_sansio::model::{
     CreateMessageRequestParams, CreateMessageResult, ElicitRequestFormParams, ElicitRequestParams,
@@ -124,9 +124,14 @@ impl Options {
         self
     }
 
-    /// Sets [`Config::call_timeout`].
+    /// Replaces all limits, with any [`call_timeout`](Self::call_timeout) that was set before.
+    pub fn limits(self, limits: Limits) -> Self {
+        self.configure(|config| config.limits = limits)
+    }
+
+    /// Sets [`Limits::call_timeout`].
     pub fn call_timeout(self, timeout: Duration) -> Self {
-        self.configure(|config| config.call_timeout = timeout)
+        self.configure(|config| config.limits.call_timeout = timeout)
     }
 
     /// Asks for log messages of this level and above.

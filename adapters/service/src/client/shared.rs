@@ -36,6 +36,8 @@ pub(super) struct State {
     pub(super) paused: FxHashMap<ConnectionId, Waker>,
     /// Those who wait for the main task to end. `None` once it has.
     pub(super) closers: Option<Vec<Waker>>,
+    /// What closing came to. It stays an error if the runtime goes before the session does.
+    pub(super) farewell: Result<(), Error>,
     /// Woken once the lock is released.
     pub(super) to_wake: SmallVec<[Waker; 2]>,
 }
@@ -64,6 +66,7 @@ impl Shared {
             main: None,
             paused: FxHashMap::default(),
             closers: Some(Vec::new()),
+            farewell: Err(ErrorKind::Closed.into()),
             to_wake: SmallVec::new(),
         };
         Self {
@@ -165,8 +168,11 @@ impl State {
             Action::Authorize(challenge) => {
                 self.start(TaskId::Challenge, Job::Authorize(challenge))
             }
-            Action::Closed => self.wake_main(),
-            Action::Notify { .. } | Action::Warning(_) => return Some(action),
+            Action::Closed(outcome) => {
+                self.farewell = outcome;
+                self.wake_main();
+            }
+            _ => return Some(action),
         }
         None
     }

@@ -1,20 +1,17 @@
 //! What a test sends, and what it has heard.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::net::SocketAddr;
 use std::{fmt, mem};
 
 use mcp_sansio::client::{
     Action, Answer, CallId, Config, Error, Notification, RawResult, Request, ServerInfo,
 };
-use mcp_sansio::jsonrpc;
 use mcp_sansio::model::{
-    CallToolResult, Change, ElicitAction, ElicitResult, ElicitationCapability, GetPromptResult,
-    InputRequest, JsonObject, ListToolsResult, LogLevel, LogMessage, Progress, ReadResourceResult,
-    Revision, SamplingCapability, Tool,
+    Change, ElicitationCapability, InputRequest, JsonObject, LogLevel, LogMessage, Progress,
+    Revision, SamplingCapability,
 };
 use mcp_sansio::server::Principal;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::link::Link;
@@ -26,6 +23,10 @@ use crate::server::Server;
 /// Requests take the same way through the server as they would from a socket. Handlers run on the
 /// test's thread, while one of these methods does, and in real time. One that needs a runtime's own
 /// sockets or timers needs that runtime to be entered, too.
+///
+/// Answers to the server's questions are prepared before the call. A question takes the oldest
+/// answer of its kind, and gets an error if there is none. Those of one round come in the order of
+/// their keys.
 ///
 /// ```
 /// use mcp_sansio_service::api::{Answer, Context, Form, Result, Server, model::Revision};
@@ -42,21 +43,25 @@ use crate::server::Server;
 ///
 /// for revision in [Revision::LATEST, Revision::LATEST_WITH_SESSIONS] {
 ///     let mut client = TestClient::new(&server, revision);
-///     client.accept(&());
-///     assert_eq!(client.call_tool("erase", &()).unwrap().first_text(), Some("erased"));
+///     client.accept(());
+///     assert_eq!(client.call_tool("erase", ()).unwrap().first_text(), Some("erased"));
 ///     assert_eq!(client.take_progress().len(), 1);
 /// }
 /// ```
 pub struct TestClient {
     link: Link,
-    answers: VecDeque<Answer>,
+    pub(super) answers: VecDeque<Answer>,
     questions: Vec<InputRequest>,
     notifications: Vec<Notification>,
-    /// Started calls whose outcome nobody has taken.
-    open: BTreeSet<CallId>,
-    /// A listener that is in place has no result.
-    outcomes: BTreeMap<CallId, Result<Option<RawResult>, Error>>,
+    /// Those that nobody has taken.
+    outcomes: BTreeMap<CallId, Result<RawResult, Error>>,
+    /// What the server agreed to report to the latest listener, until that is taken.
+    accepted: Option<Vec<Change>>,
 }
+
+/// A request that a [`TestClient`] has [started](TestClient::start).
+#[derive(Debug)]
+pub struct TestCall(CallId);
 
 impl TestClient {
     /// A client that can be asked anything that `revision` has, and wants progress and all logs.
@@ -94,8 +99,8 @@ impl TestClient {
             answers: VecDeque::new(),
             questions: Vec::new(),
             notifications: Vec::new(),
-            open: BTreeSet::new(),
             outcomes: BTreeMap::new(),
+            accepted: None,
         }
     }
 
@@ -114,104 +119,53 @@ impl TestClient {
     }
 
     /// What the server says about itself.
-    pub fn server(&mut self) -> Result<&ServerInfo, Error> {
+    pub fn server(&mut self) -> Result<ServerInfo, Error> {
         let call = self.link.client.connect(clock::now());
         self.wait(call)?;
-        Ok(self.link.client.server().expect("the handshake succeeded"))
-    }
-
-    /// Lists the tools, from all pages.
-    pub fn list_tools(&mut self) -> Result<Vec<Tool>, Error> {
-        Ok(self.send::<ListToolsResult>(Request::list_tools())?.tools)
-    }
-
-    /// Calls a tool. `arguments` must serialize to an object, or be `()` for none.
-    pub fn call_tool(
-        &mut self,
-        name: &str,
-        arguments: &impl Serialize,
-    ) -> Result<CallToolResult, Error> {
-        self.send(Request::call_tool(name, arguments)?)
-    }
-
-    /// Gets a prompt. `arguments` must serialize to an object of strings, or be `()` for none.
-    pub fn get_prompt(
-        &mut self,
-        name: &str,
-        arguments: &impl Serialize,
-    ) -> Result<GetPromptResult, Error> {
-        self.send(Request::get_prompt(name, arguments)?)
-    }
-
-    /// Reads a resource.
-    pub fn read_resource(&mut self, uri: &str) -> Result<ReadResourceResult, Error> {
-        self.send(Request::read_resource(uri))
+        let server = self.link.client.server().cloned();
+        Ok(server.expect("the handshake succeeded"))
     }
 
     /// Makes any request, and decodes its result.
     pub fn send<T: DeserializeOwned>(&mut self, request: Request) -> Result<T, Error> {
         let call = self.start(request);
-        self.finish(call)
+        self.result(call)
     }
 
     /// Starts a request, and lets its handler run until it has to wait.
-    pub fn start(&mut self, request: Request) -> CallId {
+    pub fn start(&mut self, request: Request) -> TestCall {
         let call = self.link.client.call(clock::now(), request.with_progress());
-        self.open.insert(call);
         self.settle();
-        call
+        TestCall(call)
     }
 
-    /// Waits for a request that was [started](Self::start), and decodes its result.
-    ///
-    /// # Panics
-    ///
-    /// If it has already been finished or cancelled.
-    pub fn finish<T: DeserializeOwned>(&mut self, call: CallId) -> Result<T, Error> {
-        assert!(self.open.remove(&call), "the call is over");
-        self.wait(call)?
-            .expect("only a listener has no result")
-            .decode()
+    /// Waits for the end of a request that this client started, and decodes its result.
+    pub fn result<T: DeserializeOwned>(&mut self, call: TestCall) -> Result<T, Error> {
+        self.wait(call.0)?.decode()
     }
 
-    /// Cancels a request that was [started](Self::start).
-    pub fn cancel(&mut self, call: CallId) {
-        self.open.remove(&call);
-        self.link.client.cancel(clock::now(), call);
+    /// Cancels a request that this client started.
+    pub fn cancel(&mut self, call: TestCall) {
+        self.link.client.cancel(clock::now(), call.0);
         self.settle();
+    }
+
+    /// Sends this bearer token from now on.
+    pub fn set_token(&mut self, token: &str) -> Result<(), Error> {
+        self.link.client.set_token(token)
     }
 
     /// Starts to listen for changes, which [`take_changes`](Self::take_changes) then gives.
-    pub fn listen(&mut self, changes: impl IntoIterator<Item = Change>) -> Result<(), Error> {
+    /// Returns those that the server will report.
+    pub fn listen(
+        &mut self,
+        changes: impl IntoIterator<Item = Change>,
+    ) -> Result<Vec<Change>, Error> {
         let call = self.link.client.listen(clock::now(), changes);
-        self.wait(call).map(drop)
-    }
-
-    /// Prepares the answer to a question that is yet to come.
-    ///
-    /// A question takes the oldest answer of its kind, and gets an error if there is none. Those of
-    /// one round come in the order of their keys.
-    pub fn answer(&mut self, answer: Answer) -> &mut Self {
-        self.answers.push_back(answer);
-        self
-    }
-
-    /// Prepares to fill in a form with the fields of `content`. With `()`, to give consent.
-    ///
-    /// # Panics
-    ///
-    /// If `content` serializes to neither an object nor `null`.
-    pub fn accept(&mut self, content: &impl Serialize) -> &mut Self {
-        let content = serde_json::to_value(content).and_then(serde_json::from_value);
-        self.answer(Answer::Elicit(ElicitResult {
-            content: content.expect("a form's content is an object"),
-            ..ElicitResult::new(ElicitAction::Accept)
-        }))
-    }
-
-    /// Prepares to decline a form or a visit.
-    pub fn decline(&mut self) -> &mut Self {
-        self.answer(Answer::Elicit(ElicitResult::new(ElicitAction::Decline)))
+        self.wait_for(|this| match this.accepted.take() {
+            Some(accepted) => Some(Ok(accepted)),
+            None => Some(this.outcomes.remove(&call)?.map(|_| Vec::new())),
+        })
     }
 
     /// Takes the questions that have been asked.
@@ -259,11 +213,15 @@ impl TestClient {
         taken
     }
 
-    fn wait(&mut self, call: CallId) -> Result<Option<RawResult>, Error> {
+    fn wait(&mut self, call: CallId) -> Result<RawResult, Error> {
+        self.wait_for(|this| this.outcomes.remove(&call))
+    }
+
+    fn wait_for<T>(&mut self, find: impl Fn(&mut Self) -> Option<T>) -> T {
         loop {
             self.settle();
-            if let Some(outcome) = self.outcomes.remove(&call) {
-                return outcome;
+            if let Some(found) = find(self) {
+                return found;
             }
             self.link.park();
         }
@@ -273,10 +231,8 @@ impl TestClient {
     fn settle(&mut self) {
         while let Some(action) = self.link.next_action() {
             match action {
-                Action::Finish { call, outcome } => {
-                    drop(self.outcomes.insert(call, outcome.map(Some)))
-                }
-                Action::Listening { call, .. } => drop(self.outcomes.insert(call, Ok(None))),
+                Action::Finish { call, outcome } => drop(self.outcomes.insert(call, outcome)),
+                Action::Listening { accepted, .. } => self.accepted = Some(accepted),
                 Action::Notify { notification, .. } => self.notifications.push(notification),
                 Action::Ask {
                     question, request, ..
@@ -286,29 +242,9 @@ impl TestClient {
                     self.questions.push(request);
                 }
                 Action::Warning(warning) => tracing::warn!(warning),
-                Action::Authorize(_) | Action::Withdraw(_) | Action::Closed => {}
+                _ => {}
             }
         }
-    }
-
-    fn prepared_answer(&mut self, request: &InputRequest) -> Result<Answer, jsonrpc::Error> {
-        let fits = |answer: &Answer| {
-            matches!(
-                (request, answer),
-                (InputRequest::Elicit { .. }, Answer::Elicit(_))
-                    | (InputRequest::CreateMessage { .. }, Answer::CreateMessage(_))
-                    | (InputRequest::ListRoots { .. }, Answer::ListRoots(_))
-            )
-        };
-        let place = self.answers.iter().position(fits);
-        place
-            .and_then(|place| self.answers.remove(place))
-            .ok_or_else(|| {
-                jsonrpc::Error::internal(format!(
-                    "the test prepared no answer to {}",
-                    request.method()
-                ))
-            })
     }
 }
 

@@ -59,7 +59,7 @@ fn on_mio(options: Options, job: &Job) -> Result<()> {
         let mut running = VecDeque::new();
         for left in (0..calls * job.callers).rev() {
             running
-                .push_back(client.start(Request::call_tool("echo", &json!({ "text": job.text }))?));
+                .push_back(client.start(Request::call_tool("echo", json!({ "text": job.text }))?));
             let kept = if left == 0 {
                 0
             } else {

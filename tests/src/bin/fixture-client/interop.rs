@@ -61,7 +61,7 @@ async fn check_sdk(client: &Client, peer: Peer) -> Result {
         (50, 1)
     );
 
-    let sleeper = client.start(Request::call_tool("sleep", &json!({ "ms": 600_000 }))?);
+    let sleeper = client.start(Request::call_tool("sleep", json!({ "ms": 600_000 }))?);
     await_running(client, "1").await?;
     drop(sleeper);
     await_running(client, "0").await?;

@@ -61,8 +61,13 @@ async fn run(arguments: Arguments) -> Result {
         (_, Some(peer)) => interop::check(&client, peer).await,
         (_, None) => scenario::run(&client).await,
     };
-    client.close().await;
-    outcome
+    let closed = client.close().await;
+    outcome?;
+    // The conformance suite's mock servers need not take a DELETE.
+    if arguments.check.is_some() {
+        closed?;
+    }
+    Ok(())
 }
 
 /// A value for each required property that has no default.
