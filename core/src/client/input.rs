@@ -97,6 +97,14 @@ impl Endpoint {
     }
 
     pub(super) fn on_input_required(&mut self, now: Instant, id: CallId, result: &str) {
+        let call = &self.calls[id];
+        if !matches!(
+            (&call.purpose, call.request.kind),
+            (Purpose::User, Kind::Call)
+        ) {
+            let fault = format!("it asked for input to {}", call.request.method);
+            return self.fail(now, id, ErrorKind::Protocol(fault));
+        }
         let rounds = self.config.limits.max_rounds;
         if !self.next_round(now, id, "max_rounds", rounds) {
             return;

@@ -159,6 +159,12 @@ impl Rig {
         sent
     }
 
+    /// Takes all requests so far.
+    pub(crate) fn requests(&mut self) -> VecDeque<Sent> {
+        self.pump();
+        std::mem::take(&mut self.requests)
+    }
+
     #[track_caller]
     pub(crate) fn expect_silence(&mut self) {
         self.pump();
