@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::convert::Infallible;
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -53,7 +54,7 @@ pub(crate) struct Flags {
     #[arg(long = "header", short = 'H', value_name = "HEADER", value_parser = header)]
     pub(crate) headers: Vec<(String, String)>,
     /// A bearer token to send
-    #[arg(long, env = "MCP_BENCH_TOKEN", hide_env_values = true)]
+    #[arg(long, env = "MCP_BENCH_TOKEN", hide_env_values = true, value_parser = token)]
     pub(crate) token: Option<String>,
     /// Trust the certificates in this PEM file, rather than the platform's
     #[arg(long, value_name = "PEM")]
@@ -81,7 +82,17 @@ pub(crate) enum Workload {
 }
 
 fn object(text: &str) -> Result<JsonObject, String> {
-    serde_json::from_str(text).map_err(|cause| format!("it must be a JSON object: {cause}"))
+    let example = r#"'{"text":"hi"}'"#;
+    serde_json::from_str(text)
+        .map_err(|cause| format!("it must be a JSON object, such as {example}: {cause}"))
+}
+
+/// It is often copied from a header, with the scheme.
+fn token(text: &str) -> Result<String, Infallible> {
+    Ok(match text.trim().split_once(' ') {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => token.into(),
+        _ => text.trim().into(),
+    })
 }
 
 /// A bare number is seconds.

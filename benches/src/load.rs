@@ -103,11 +103,11 @@ async fn connect_all(target: &Arc<Target>, flags: &Flags) -> Result<Vec<Option<C
         let batch: JoinSet<_> = (0..CONNECTING.min(wanted - clients.len()))
             .map(|_| connect(target.clone()))
             .collect();
-        for client in batch.join_all().await {
-            let client = client.with_context(|| {
-                format!("only {} of {wanted} clients could connect", clients.len())
-            })?;
-            clients.push(Some(client));
+        let outcomes = batch.join_all().await;
+        let connected = clients.len() + outcomes.iter().flatten().count();
+        let shortfall = || format!("only {connected} of {wanted} clients could connect");
+        for client in outcomes {
+            clients.push(Some(client.with_context(shortfall)?));
         }
     }
     Ok(clients)

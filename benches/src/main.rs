@@ -14,8 +14,10 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Parser;
+use mcp_sansio_tokio::client::{Error, ErrorKind};
 
 use crate::flags::Flags;
+use crate::summary::printable;
 
 fn main() -> ExitCode {
     let flags = Arc::new(Flags::parse());
@@ -45,8 +47,24 @@ fn main() -> ExitCode {
             }
         }
         Err(error) => {
-            eprintln!("error: {error:#}");
+            eprintln!("error: {}", printable(&format!("{error:#}")));
+            if let Some(hint) = error.downcast_ref().and_then(hint) {
+                eprintln!("hint: {hint}");
+            }
             ExitCode::FAILURE
         }
     }
+}
+
+/// The client's errors know nothing of the command's flags.
+fn hint(error: &Error) -> Option<&'static str> {
+    Some(match error.kind() {
+        ErrorKind::Unauthorized { .. } => "give a token with --token or MCP_BENCH_TOKEN",
+        ErrorKind::Timeout { .. } => "--timeout allows more time",
+        ErrorKind::Connect(cause) if cause.contains("certificate") => {
+            "--ca-cert names the certificates to trust"
+        }
+        ErrorKind::Connect(cause) if cause.contains("open files") => "raise `ulimit -n`",
+        _ => return None,
+    })
 }

@@ -10,11 +10,7 @@ const BAR: u64 = 40;
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        let server = self
-            .server
-            .as_deref()
-            .unwrap_or("an unnamed server")
-            .escape_debug();
+        let server = printable(self.server.as_deref().unwrap_or("an unnamed server"));
         let (what, unit) = match (self.workload, &self.tool) {
             (Workload::Churn, _) => ("opening and closing sessions", "Sessions"),
             (Workload::Idle, _) => ("holding streams open", "Streams"),
@@ -22,9 +18,10 @@ impl Display for Report {
             (_, None) => ("tools/list", "Calls"),
         };
         writeln!(f, "{}: {server}, revision {}", self.url, self.revision)?;
+        let plural = if self.connections == 1 { "" } else { "s" };
         writeln!(
             f,
-            "{what} on {} connections for {:.1} s\n",
+            "{what} on {} connection{plural} for {:.1} s\n",
             self.connections, self.seconds
         )?;
 
@@ -59,7 +56,7 @@ impl Display for Report {
                 "  {:<14}{}, the first: {}",
                 label(*kind),
                 faults.count,
-                faults.first.escape_debug()
+                printable(&faults.first)
             )?;
         }
         self.write_histogram(f)?;
@@ -145,6 +142,15 @@ impl Display for Percentiles {
     }
 }
 
+/// Escapes what a terminal would not show as text, and leaves quotes as they are.
+pub(crate) fn printable(text: &str) -> String {
+    let escape = |character: char| match character {
+        '\'' | '"' | '\\' => character.to_string(),
+        _ => character.escape_debug().to_string(),
+    };
+    text.chars().map(escape).collect()
+}
+
 fn label(kind: FaultKind) -> &'static str {
     match kind {
         FaultKind::Connection => "connection",
@@ -162,4 +168,9 @@ fn time(micros: f64) -> String {
         ..1e6 => format!("{:.2} ms", micros / 1e3),
         _ => format!("{:.2} s", micros / 1e6),
     }
+}
+
+#[test]
+fn a_servers_words_cannot_steer_the_terminal() {
+    assert_eq!(printable("it's \"é\"\x1b[2J\n"), r#"it's "é"\u{1b}[2J\n"#);
 }

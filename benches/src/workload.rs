@@ -65,13 +65,15 @@ impl Target {
             .name("mcp-bench", env!("CARGO_PKG_VERSION"))
             .configure(|config| {
                 config.revision = self.revision;
-                config.get_stream = flags.workload == Workload::Idle;
+                // Some servers report a call's progress there.
+                config.get_stream = matches!(flags.workload, Workload::Idle | Workload::Stream);
                 config.limits.call_timeout = flags.timeout;
             });
         for (name, value) in &flags.headers {
             options = options.header(name, value);
         }
-        if let Some(token) = &flags.token {
+        // A variable that is set to nothing gives no token.
+        if let Some(token) = flags.token.as_ref().filter(|token| !token.is_empty()) {
             options = options.token(token);
         }
         if let Some(connector) = &self.connector {

@@ -7,6 +7,7 @@ use std::thread;
 
 use mcp_sansio_tests::fixture;
 use mcp_sansio_tokio::Server;
+use mcp_sansio_tokio::auth::StaticTokens;
 use serde_json::{Value, json};
 
 struct Running {
@@ -16,9 +17,12 @@ struct Running {
 
 impl Running {
     fn start() -> Self {
+        Self::serve(fixture::server(fixture::config()))
+    }
+
+    fn serve(server: Server) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}/mcp", listener.local_addr().unwrap());
-        let server = fixture::server(fixture::config());
         let handle = server.clone();
         thread::spawn(move || mcp_sansio_tokio::run_on_threads(&handle, listener, 1));
         Self { server, url }
@@ -167,6 +171,25 @@ fn churn_speaks_an_old_revision_and_checks_the_delete() {
         first.contains("DELETE") && first.contains("500"),
         "{report}"
     );
+}
+
+#[test]
+fn a_token_is_taken_as_people_give_it() {
+    let tokens = StaticTokens::new([("ada", "sesame")]);
+    let running = Running::serve(fixture::server(fixture::config()).verifier(tokens));
+    let run = |token: &str, flags: &[&str]| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_mcp-bench"));
+        command.args([&running.url, "-c1", "-d50ms"]).args(flags);
+        command.env("MCP_BENCH_TOKEN", token).output().unwrap()
+    };
+    for output in [
+        run("sesame", &[]),
+        run("Bearer sesame\n", &[]),
+        run("", &["-H", "Authorization: Bearer sesame"]),
+    ] {
+        assert!(output.status.success(), "{output:?}");
+    }
+    assert!(String::from_utf8_lossy(&run("", &[]).stderr).contains("--token"));
 }
 
 #[test]
