@@ -1,6 +1,7 @@
 //! A whole run: connecting, the load, and the progress on the way.
 
 use std::io::{IsTerminal, stderr};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -86,6 +87,7 @@ pub(crate) async fn run(flags: Arc<Flags>) -> Result<Report> {
         elapsed,
         own_cpu,
         usage,
+        late_frames: load.target.late_frames.load(Relaxed),
         not_started: load.pace.not_started(elapsed),
     };
     Ok(Report::new(&flags, &load.tally(), measured))

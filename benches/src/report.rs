@@ -34,6 +34,8 @@ pub(crate) struct Report {
     pub(crate) histogram: Vec<(f64, u64)>,
     pub(crate) frames: u64,
     pub(crate) frames_per_second: f64,
+    /// Frames that came after the result of their call, and are not among `frames`.
+    pub(crate) late_frames: u64,
     pub(crate) first_frame_us: Option<Percentiles>,
     pub(crate) target_rate: Option<f64>,
     /// Calls that were due at the target rate and never found a free connection.
@@ -62,6 +64,7 @@ pub(crate) struct Measured {
     pub(crate) elapsed: Duration,
     pub(crate) own_cpu: Duration,
     pub(crate) usage: Option<ServerUsage>,
+    pub(crate) late_frames: u64,
     pub(crate) not_started: u64,
 }
 
@@ -80,6 +83,7 @@ impl Report {
             elapsed,
             own_cpu,
             usage,
+            late_frames,
             not_started,
         } = measured;
         let (seconds, calls) = (elapsed.as_secs_f64(), tally.latency.len());
@@ -111,6 +115,7 @@ impl Report {
             histogram: buckets(&tally.latency),
             frames: tally.frames,
             frames_per_second: tally.frames as f64 / seconds,
+            late_frames,
             first_frame_us: Percentiles::of(&tally.first_frame),
             target_rate: flags.rate,
             not_started,

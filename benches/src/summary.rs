@@ -124,7 +124,13 @@ impl Report {
                 self.not_started
             )?;
         }
-        if self.workload == Workload::Stream && self.calls > 0 && self.frames == 0 {
+        if self.late_frames > 0 {
+            let late = self.late_frames;
+            writeln!(
+                f,
+                "\n{late} more frames came after the result of their call."
+            )?;
+        } else if self.workload == Workload::Stream && self.calls > 0 && self.frames == 0 {
             writeln!(f, "\nThe tool reported no progress.")?;
         }
         Ok(())

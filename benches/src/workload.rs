@@ -1,6 +1,7 @@
 //! One call of each workload, and the checks of its answer.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::Result;
 use mcp_sansio_tokio::client::{
@@ -19,6 +20,8 @@ pub(crate) struct Target {
     revision: Option<Revision>,
     request: Request,
     connector: Option<Connector>,
+    /// Progress that came when its call was over.
+    pub(crate) late_frames: Arc<AtomicU64>,
 }
 
 impl Target {
@@ -41,6 +44,7 @@ impl Target {
             revision: flags.revision,
             request: request.with_timeout(flags.timeout),
             connector,
+            late_frames: Arc::default(),
             flags,
         })
     }
@@ -60,9 +64,14 @@ impl Target {
     }
 
     pub(crate) async fn connect(&self) -> Result<Client, Error> {
-        let flags = &self.flags;
+        let (flags, late_frames) = (&self.flags, self.late_frames.clone());
         let mut options = Options::new(&flags.url)
             .name("mcp-bench", env!("CARGO_PKG_VERSION"))
+            .on_notification(move |notification| {
+                if let Notification::Progress(_) = notification {
+                    late_frames.fetch_add(1, Relaxed);
+                }
+            })
             .configure(|config| {
                 config.revision = self.revision;
                 // Some servers report a call's progress there.
