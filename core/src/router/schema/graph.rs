@@ -13,6 +13,7 @@ use schemars::Schema;
 use schemars::transform::{RecursiveTransform, Transform};
 use serde_json::{Value, json};
 
+use super::keywords::with_parts;
 use crate::model::schema::types;
 
 /// An index among the nodes, which form a graph since a schema can be recursive. `None` admits
@@ -48,12 +49,14 @@ impl Node {
     }
 }
 
-/// Gives the nodes and the root.
-pub(super) fn compile(schema: &Value) -> (Vec<Node>, NodeId) {
+/// Gives the nodes and the root. Unless it `heeds_wildcards`, alternatives that admit anything are
+/// passed over.
+pub(super) fn compile(schema: &Value, heeds_wildcards: bool) -> (Vec<Node>, NodeId) {
     let mut schema = Schema::try_from(schema.clone()).unwrap_or_default();
     RecursiveTransform(move_fields_into_variants).transform(&mut schema);
     let mut builder = Builder {
         root: schema.as_value(),
+        heeds_wildcards,
         nodes: Vec::new(),
         known: BTreeMap::new(),
     };
@@ -95,6 +98,7 @@ fn move_fields_into_variants(schema: &mut Schema) {
 
 struct Builder<'a> {
     root: &'a Value,
+    heeds_wildcards: bool,
     nodes: Vec<Node>,
     /// The node for each set of alternatives, which are told apart by address.
     known: BTreeMap<BTreeSet<*const Value>, usize>,
@@ -156,8 +160,11 @@ impl<'a> Builder<'a> {
             .map(String::from)
             .collect();
 
-        let other = |schema: &'a Value| match schema.get("patternProperties") {
-            Some(_) => &Value::Null,
+        let heeds_wildcards = self.heeds_wildcards;
+        let other = |schema: &'a Value| match schema["patternProperties"].as_object() {
+            Some(_) if heeds_wildcards => &Value::Null,
+            // A map from integers has one pattern.
+            Some(patterns) => patterns.values().next().unwrap_or(&Value::Null),
             None => &schema["additionalProperties"],
         };
         for (name, _) in objects
@@ -170,6 +177,20 @@ impl<'a> Builder<'a> {
                 .map(|schema| schema["properties"].get(name).unwrap_or(other(schema)));
             node.properties
                 .insert(name.clone(), self.node(schemas.collect()));
+        }
+        // Several flattened enums, or one within a variant, leave their fields in parts.
+        let mut in_parts = BTreeMap::<_, Vec<_>>::new();
+        let parts = objects.iter().flat_map(|schema| with_parts(schema));
+        for (name, field) in parts
+            .filter_map(|it| it["properties"].as_object())
+            .flatten()
+        {
+            if !node.properties.contains_key(name) {
+                in_parts.entry(name).or_default().push(field);
+            }
+        }
+        for (name, fields) in in_parts {
+            node.properties.insert(name.clone(), self.node(fields));
         }
         node.other_properties = self.node(objects.iter().map(|schema| other(schema)).collect());
     }
@@ -219,8 +240,10 @@ impl<'a> Builder<'a> {
                     .decode_utf8()
                     .ok()?;
                 open.push(self.root.pointer(&pointer)?);
-            } else {
-                open.extend(schema["anyOf"].as_array().or(schema["oneOf"].as_array())?);
+            } else if let Some(union) = schema["anyOf"].as_array().or(schema["oneOf"].as_array()) {
+                open.extend(union);
+            } else if self.heeds_wildcards {
+                return None;
             }
         }
         (!typed.is_empty()).then_some(typed)

@@ -11,7 +11,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::alias::refuse_aliases;
-use super::{Enforcer, Shape, at_field, of_input};
+use super::untagged::schema_of_first_variants;
+use super::{Enforcer, Shape, Validator, at_field, of_input};
 use crate::model::header_params::HeaderParams;
 use crate::model::schema::{safe_integer, subschemas, types};
 use crate::model::{JsonObject, PromptArgument};
@@ -21,6 +22,8 @@ pub(in crate::router) struct Input {
     schema: Value,
     /// `None` where decoding enforces everything.
     enforcer: Option<Enforcer>,
+    /// Checks untagged enums, for which the schema alone does not do.
+    variants: Option<Validator>,
     /// The type's own shape, where an alias would let a value slip past a check.
     guard: Option<Shape>,
     /// The type is `()` or a unit struct, which serde decodes from `null`.
@@ -34,7 +37,8 @@ impl Input {
     ) -> Result<Self, String> {
         let derived = of_input::<A>();
         let is_unit = derived["type"] == "null";
-        let shape = Shape::new(&derived);
+        let shape = Shape::of_fields(&derived);
+        let variants = schema_of_first_variants(&derived).filter(|_| written.is_none());
         let (schema, enforcer) = match written {
             Some(schema) if schema["type"] != "object" => {
                 return Err(r#"its input schema must have "type": "object""#.into());
@@ -49,10 +53,15 @@ impl Input {
                 (schema, enforcer)
             }
         };
-        let enforcer = enforcer.map_err(|problem| format!("its input schema {problem}"))?;
-        let checks_values = matches!(enforcer, Enforcer::Validator(_))
-            || HeaderParams::compile(&schema) != Ok(HeaderParams::default());
+        let unfit = |problem| format!("its input schema {problem}");
+        let enforcer = enforcer.map_err(unfit)?;
+        let has_constraints = matches!(enforcer, Enforcer::Validator(_));
+        let variants = variants.filter(|_| has_constraints);
+        let variants = variants.map(|schema| Validator::new(&schema, "has an untagged enum"));
+        let checks_values =
+            has_constraints || HeaderParams::compile(&schema) != Ok(HeaderParams::default());
         let mut input = Self {
+            variants: variants.transpose().map_err(unfit)?,
             guard: checks_values.then_some(shape),
             schema,
             enforcer: Some(enforcer),
@@ -103,6 +112,9 @@ impl Input {
     pub(in crate::router) fn decode<A: DeserializeOwned>(&self, json: &str) -> Result<A, String> {
         if let Some(enforcer) = &self.enforcer {
             enforcer.check(json)?;
+        }
+        if let Some(variants) = &self.variants {
+            variants.check(json)?;
         }
         let json = if self.is_unit { "null" } else { json };
         let arguments = serde_json::from_str(json).or_else(|_| {

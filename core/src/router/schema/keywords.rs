@@ -1,7 +1,7 @@
 //! Tells what a derived schema says about its type from what it adds to it.
 
-use alloc::string::String;
-use core::mem;
+use alloc::{string::String, vec::Vec};
+use core::{iter, mem};
 
 use schemars::Schema;
 use schemars::transform::{RecursiveTransform, Transform};
@@ -20,6 +20,19 @@ pub(super) fn find_constraint(schema: &Value) -> Option<String> {
             .into_iter()
             .find_map(|(_, _, child)| find_constraint(child))
     })
+}
+
+/// The subschemas that describe the same value as `schema`, each with its keyword.
+pub(super) fn parts(schema: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    let all = subschemas(schema).into_iter();
+    all.map(|(keyword, _, part)| (keyword, part))
+        .filter(|(keyword, _)| matches!(*keyword, "allOf" | "anyOf" | "oneOf"))
+}
+
+/// `schema`, and its [`parts`] at any depth.
+pub(super) fn with_parts(schema: &Value) -> Vec<&Value> {
+    let inner = parts(schema).flat_map(|(_, part)| with_parts(part));
+    iter::once(schema).chain(inner).collect()
 }
 
 /// Drops formats such as `uint32`, which are not standard and make clients' validators complain.
@@ -41,7 +54,7 @@ pub(super) fn remove_number_formats(schema: &mut Value) {
     *schema = root.to_value();
 }
 
-fn is_constraint(schema: &Value, keyword: &str, value: &Value) -> bool {
+pub(super) fn is_constraint(schema: &Value, keyword: &str, value: &Value) -> bool {
     let (min, max) = integer_bounds(schema["format"].as_str().unwrap_or_default());
     match keyword {
         "minimum" => min.is_none_or(|min| *value != min),

@@ -10,6 +10,7 @@ mod graph;
 mod input;
 mod keywords;
 mod shape;
+mod untagged;
 mod validator;
 
 use alloc::{format, string::String};

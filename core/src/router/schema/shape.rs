@@ -25,7 +25,14 @@ struct Violation {
 
 impl Shape {
     pub(super) fn new(schema: &Value) -> Self {
-        let (nodes, root) = graph::compile(schema);
+        let (nodes, root) = graph::compile(schema, true);
+        Self { nodes, root }
+    }
+
+    /// A shape that knows every struct's fields, even where an alternative admits anything. It is
+    /// for finding strays, and refuses more than the schema does.
+    pub(super) fn of_fields(schema: &Value) -> Self {
+        let (nodes, root) = graph::compile(schema, false);
         Self { nodes, root }
     }
 
