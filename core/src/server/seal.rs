@@ -4,6 +4,7 @@
 //! XChaCha20-Poly1305, the associated data is the call's [`Binding`], and the plaintext is
 //! `expiry (8, big-endian milliseconds since the host's origin) | state`.
 
+use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::time::Duration;
@@ -52,9 +53,14 @@ pub(super) fn open(
     binding: Binding,
     sealed: &str,
 ) -> Result<(Vec<u8>, Instant), Error> {
+    let sealed = URL_SAFE_NO_PAD.decode(sealed).unwrap_or_default();
+    if let Some(version) = sealed.first().filter(|version| **version != VERSION) {
+        return Err(Error::invalid_params(format!(
+            "requestState was altered, or is in format {version}, which this server cannot read"
+        )));
+    }
     let opened = || {
-        let sealed = URL_SAFE_NO_PAD.decode(sealed).ok()?;
-        let (nonce, msg) = sealed.strip_prefix(&[VERSION])?.split_first_chunk::<24>()?;
+        let (nonce, msg) = sealed.get(1..)?.split_first_chunk::<24>()?;
         let decrypt = |key: &[u8; 32]| {
             XChaCha20Poly1305::new(key.into())
                 .decrypt(
@@ -111,15 +117,17 @@ impl Binding {
 fn absorb_value(hash: &mut Sha256, scanner: &mut Scanner<'_>) -> Result<(), SyntaxError> {
     match scanner.peek() {
         Some(b'{') => {
-            let mut members = Vec::<[u8; 32]>::new();
+            let mut members = Vec::<([u8; 32], [u8; 32])>::new();
             scanner.object(|scanner, key| {
                 let mut member = Sha256::new();
                 absorb(&mut member, b':', key.as_bytes());
                 absorb_value(&mut member, scanner)?;
-                members.push(member.finalize().into());
+                members.push((Sha256::digest(key).into(), member.finalize().into()));
                 Ok(())
             })?;
-            members.sort_unstable();
+            // Members with the same key keep their order, because a decoder takes the last.
+            members.sort_by_key(|(key, _)| *key);
+            let members: Vec<_> = members.into_iter().map(|(_, member)| member).collect();
             absorb(hash, b'{', members.as_flattened());
         }
         Some(b'[') => {
@@ -179,6 +187,11 @@ mod tests {
     }
 
     #[test]
+    fn the_order_of_a_repeated_key_counts_because_the_last_one_wins() {
+        assert_ne!(binding(r#"{"n":1,"n":9}"#), binding(r#"{"n":9,"n":1}"#));
+    }
+
+    #[test]
     fn stored_format_1_opens_with_any_key_of_the_ring() {
         const SEALED: &str =
             "AQICAgICAgICAgICAgICAgICAgICAgICAsxmNu-qdxYt0xUA5Rew-Gb3ugCxUrZJMdABHH6J";
@@ -193,5 +206,23 @@ mod tests {
         );
         assert!(open(&[[9; 32]], binding(r#"{"n":1}"#), SEALED).is_err());
         assert!(open(&[[1; 32]], binding(r#"{"n":2}"#), SEALED).is_err());
+    }
+
+    #[test]
+    fn stored_format_1_keeps_its_digest_of_each_kind_of_value() {
+        let arguments = r#"{"a":[1,-2.5,"é",true,null,{}],"b":{"c":1,"c":2},"d":1e400}"#;
+        let parts = [Some("ann"), Some("tools/call"), Some("buy")];
+        let Binding(digest) = Binding::of_parts(parts, arguments);
+        assert_eq!(
+            URL_SAFE_NO_PAD.encode(digest),
+            "RQcV__kHI5kGH96K0PvwJ038NtomboTSlhptM2uXH3Q"
+        );
+    }
+
+    #[test]
+    fn a_later_format_is_named() {
+        let sealed = URL_SAFE_NO_PAD.encode([2; 60]);
+        let error = open(&[[1; 32]], binding("{}"), &sealed).unwrap_err();
+        assert!(error.message.contains("format 2"), "{error}");
     }
 }

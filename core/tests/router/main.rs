@@ -10,4 +10,5 @@ mod lists;
 mod peer;
 mod prompts;
 mod resources;
+mod saved;
 mod tools;

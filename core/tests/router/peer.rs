@@ -4,7 +4,7 @@ use mcp_sansio::Instant;
 use mcp_sansio::http::{Method, RequestHead};
 use mcp_sansio::model::Revision;
 use mcp_sansio::router::{Outcome, Router};
-use mcp_sansio::server::{Action, Call, Config, Endpoint, ExchangeId, Transmit};
+use mcp_sansio::server::{Action, Call, Config, Endpoint, ExchangeId, Reply, Transmit};
 use serde_json::{Value, json};
 
 const NOW: Instant = Instant::ZERO;
@@ -76,6 +76,14 @@ impl Peer {
     pub(crate) fn dispatched(&mut self, method: &str, params: Value) -> Call {
         self.send(method, params);
         self.next_call().expect("a call")
+    }
+
+    /// The `requestState` that a stateless call of `tool` gets from `reply`.
+    pub(crate) fn seal(&mut self, tool: &str, reply: impl FnOnce(&Call) -> Reply) -> Value {
+        let exchange = self.send("tools/call", json!({ "name": tool }));
+        let call = self.next_call().expect("a call");
+        self.endpoint.finish(NOW, reply(&call));
+        self.receive(exchange)[0]["result"]["requestState"].take()
     }
 
     /// Calls a tool and answers its questions. In a session, an answer may be `{"error": …}`.

@@ -17,7 +17,7 @@ use crate::router::outcome::Kind;
 use crate::router::{Error, Outcome, Result};
 use crate::server::Call;
 
-/// The first byte of saved state.
+/// The first byte of saved state. The rest is [`Saved`] as JSON.
 const FORMAT_VERSION: u8 = 1;
 
 /// Lets a handler ask the client for input, in the same way under every revision.
@@ -256,7 +256,8 @@ impl Saved {
             .and_then(|json| serde_json::from_slice(json).ok());
         let mut saved: Self = saved.ok_or_else(|| {
             jsonrpc::Error::invalid_params(
-                "the request state has a format that this server cannot read",
+                "requestState has a journal in a format that this server cannot read; \
+                 make the call again without it",
             )
         })?;
         for (key, digest) in mem::take(&mut saved.asked) {
