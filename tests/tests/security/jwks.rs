@@ -76,6 +76,15 @@ fn a_withdrawn_key_stops_working_even_for_a_remembered_token() {
 }
 
 #[test]
+fn so_does_the_last_key() {
+    let setup = Setup::new(|jwt| jwt.refresh_after(BRIEF).fetch_interval(Duration::ZERO));
+    try_key(&setup, &setup.key).unwrap();
+    setup.issuer.publish(&[]);
+    thread::sleep(2 * BRIEF);
+    assert_unavailable(try_key(&setup, &setup.key));
+}
+
+#[test]
 fn unknown_keys_cannot_hurry_the_fetches() {
     for is_down in [false, true] {
         let setup = Setup::new(|jwt| jwt.fetch_interval(4 * BRIEF));

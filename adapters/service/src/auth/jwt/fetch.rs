@@ -57,7 +57,7 @@ impl Source {
             Some(url) => url.clone(),
             None => self.discover(deadline)?,
         };
-        KeySet::read(&self.get(&url, deadline)?).ok_or(format!("{url} has no usable key"))
+        KeySet::read(&self.get(&url, deadline)?).ok_or(format!("{url} is not a key set"))
     }
 
     fn discover(&self, deadline: Instant) -> Result<String, String> {

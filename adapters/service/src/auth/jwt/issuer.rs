@@ -102,7 +102,12 @@ impl Issuer {
     fn fetch(&self) {
         // Whatever happens, the fetch must end, or there would never be another.
         let keys = catch_unwind(AssertUnwindSafe(|| self.source.fetch()));
-        let keys = keys.unwrap_or_else(|_| Err("the fetch panicked".into()));
+        let mut keys = keys.unwrap_or_else(|_| Err("the fetch panicked".into()));
+        // That is no outage: the issuer has answered, and has withdrawn the keys that it had.
+        if keys.as_ref().is_ok_and(KeySet::is_empty) {
+            self.state.lock().keys = None;
+            keys = Err("it publishes no usable key".into());
+        }
         let keys = keys.inspect_err(|cause| {
             tracing::warn!(
                 issuer = self.name(),

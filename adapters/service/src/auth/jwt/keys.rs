@@ -14,7 +14,7 @@ use super::claims;
 const MAX_TRIED: usize = 16;
 const ED25519_KEY_LEN: usize = 32;
 
-/// The keys that can check a signature. There is at least one.
+/// The keys that can check a signature.
 pub(super) struct KeySet(Vec<Key>);
 
 struct Key {
@@ -27,7 +27,11 @@ impl KeySet {
     /// Passes over keys of other kinds and uses, as the RFC asks.
     pub(super) fn read(document: &Value) -> Option<Self> {
         let keys = document["keys"].as_array()?.iter().filter_map(Key::read);
-        Some(Self(keys.collect())).filter(|keys| !keys.0.is_empty())
+        Some(Self(keys.collect()))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// The claims of a token that is signed by one of the keys and passes `rules`. `None` if its
