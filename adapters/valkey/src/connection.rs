@@ -229,11 +229,9 @@ fn deliver(
         }
         let bytes = message.get_payload_bytes();
         match Message::decode(bytes.into()) {
-            Some(message) => link.handle_message(&message),
-            None if bytes.is_empty() => {}
-            None => {
-                tracing::warn!("a replica sent a message in a format that this one cannot read")
-            }
+            Ok(message) => link.handle_message(&message),
+            Err(_) if bytes.is_empty() => {}
+            Err(cause) => tracing::warn!(%cause, "skipped a message from a replica"),
         }
     }
 }

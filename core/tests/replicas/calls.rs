@@ -8,14 +8,26 @@ use crate::client::{Client, Reading};
 use crate::cluster::{A, B, C, Cluster};
 
 /// Has a call on A ask for the client's roots, and gives the client's answer.
-fn ask(cluster: &mut Cluster, client: &Client) -> Value {
+pub(crate) fn ask(cluster: &mut Cluster, client: &Client) -> Value {
     let mut reading = client.call(cluster, A);
     let call = cluster.dispatched(A);
+    ask_for_roots(cluster, A, &call);
+    answer_to(&reading.take(cluster)[0])
+}
+
+pub(crate) fn ask_for_roots(cluster: &mut Cluster, node: usize, call: &Call) {
     let questions = serde_json::from_value(json!({ "roots": { "method": "roots/list" } })).unwrap();
-    cluster.on(A, &call, |it, now| {
+    cluster.on(node, call, |it, now| {
         it.finish(now, call.reply_input_required(questions, Vec::new()))
     });
-    json!({ "jsonrpc": "2.0", "id": reading.take(cluster)[0]["id"], "result": { "roots": [] } })
+}
+
+pub(crate) fn answer_to(question: &Value) -> Value {
+    json!({ "jsonrpc": "2.0", "id": question["id"], "result": { "roots": [] } })
+}
+
+pub(crate) fn cancellation() -> Value {
+    json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 7 } })
 }
 
 /// A call on A whose client has come back for it at B.
@@ -31,12 +43,12 @@ fn resumed_call(cluster: &mut Cluster) -> (Client, Call, Reading) {
     (client, call, second)
 }
 
-fn say(cluster: &mut Cluster, call: &Call, text: &str) -> Result<(), SendError> {
+pub(crate) fn say(cluster: &mut Cluster, call: &Call, text: &str) -> Result<(), SendError> {
     let message = Notification::Log(LogMessage::new(LogLevel::Error, text));
     cluster.on(A, call, |it, _| it.notify(call.id(), &message))
 }
 
-fn texts(messages: &[Value]) -> Vec<&str> {
+pub(crate) fn texts(messages: &[Value]) -> Vec<&str> {
     messages
         .iter()
         .map(|it| it["params"]["data"].as_str().unwrap().trim())
@@ -104,8 +116,7 @@ fn a_cancellation_reaches_the_replica_that_runs_the_call() {
     let client = Client::start(cluster, C);
     let mut reading = client.call(cluster, A);
     let call = cluster.dispatched(A);
-    let cancel = json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 7 } });
-    assert_eq!(client.post(cluster, B, &cancel).status, Some(202));
+    assert_eq!(client.post(cluster, B, &cancellation()).status, Some(202));
     assert_eq!(cluster.nodes[A].cancelled, [call.id()]);
     assert!(reading.take(cluster).is_empty() && reading.is_over);
 }
@@ -207,4 +218,44 @@ fn so_does_one_on_a_silent_replica() {
     cluster.nodes[A].is_deaf = true;
     cluster.pass(Duration::from_secs(11));
     assert_ends_in_error(cluster, reading);
+}
+
+#[test]
+fn an_answer_waits_only_for_the_replica_that_asked() {
+    let cluster = &mut Cluster::new();
+    let client = Client::start(cluster, C);
+    let answer = ask(cluster, &client);
+    cluster.store.onlookers = 1;
+    assert_eq!(client.post(cluster, B, &answer).status, Some(202));
+}
+
+#[test]
+fn a_relay_ends_with_its_shutdown_timeout_and_is_resumed_elsewhere() {
+    let cluster = &mut Cluster::new();
+    let (client, call, mut reading) = resumed_call(cluster);
+    cluster.shut_down(B);
+    cluster.pass(Limits::default().shutdown_timeout - Duration::from_secs(1));
+    say(cluster, &call, "1").unwrap();
+    cluster.pass(Duration::from_millis(1500));
+    assert_eq!(texts(&reading.take(cluster)), ["1"]);
+    cluster.pass(Duration::from_millis(500));
+    assert!(reading.is_over && cluster.nodes[B].shards.iter().all(|it| it.is_empty()));
+
+    say(cluster, &call, "2").unwrap();
+    let mut rest = client.get(cluster, C, &reading.last_event);
+    assert_eq!(texts(&rest.take(cluster)), ["2"]);
+}
+
+#[test]
+fn a_question_that_is_cut_off_by_a_shutdown_is_reported() {
+    let cluster = &mut Cluster::new();
+    let client = Client::start(cluster, C);
+    let mut reading = client.call(cluster, A);
+    let call = cluster.dispatched(A);
+    ask_for_roots(cluster, A, &call);
+    reading.take(cluster);
+    reading.hang_up(cluster);
+    cluster.shut_down(A);
+    cluster.settle();
+    assert_eq!(cluster.nodes[A].missed, 1);
 }

@@ -25,7 +25,7 @@ fn subscriber(cluster: &mut Cluster) -> Client {
 
 fn listen(cluster: &mut Cluster, node: usize) -> Reading {
     let filter = json!({ "notifications": { "resourceSubscriptions": ["a:", "b:"] } });
-    let mut reading = Client::stateless(cluster, node, "subscriptions/listen", filter);
+    let mut reading = Client::default().stateless(cluster, node, "subscriptions/listen", filter);
     assert_eq!(reading.take(cluster).len(), 1);
     reading
 }

@@ -1,16 +1,19 @@
 //! Requests to a chosen replica, and their responses.
 
+use mcp_sansio::Instant;
 use mcp_sansio::http::{Method, RequestHead};
 use mcp_sansio::server::{ExchangeId, Principal, Transmit};
 use serde_json::{Value, json};
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Node};
 
 /// A client. One without a session speaks the stateless revision.
 #[derive(Clone, Default)]
 pub(crate) struct Client {
     pub(crate) session: Option<String>,
+    /// Whose token it sends, and when that expires.
     pub(crate) user: Option<&'static str>,
+    pub(crate) expires_at: Option<Instant>,
 }
 
 /// A response, as far as it has been read.
@@ -69,6 +72,7 @@ impl Client {
     }
 
     pub(crate) fn stateless(
+        &self,
         cluster: &mut Cluster,
         node: usize,
         method: &str,
@@ -84,7 +88,7 @@ impl Client {
             ("mcp-name", "work"),
         ];
         let body = request(7, method, params).to_string();
-        Self::default().send(cluster, node, Method::Post, &headers, &body)
+        self.send(cluster, node, Method::Post, &headers, &body)
     }
 
     pub(crate) fn post(&self, cluster: &mut Cluster, node: usize, body: &Value) -> Reading {
@@ -123,16 +127,22 @@ impl Client {
         for (name, value) in usual.iter().chain(headers).chain(&session) {
             head.append_header(name, value.as_bytes());
         }
-        let shards = &mut cluster.nodes[node].shards;
-        let mut incoming = shards[0].gate().admit(head, None).unwrap();
         if let Some(user) = self.user {
-            incoming.set_principal(Principal::new(user));
+            head.append_header("authorization", format!("Bearer {user}").as_bytes());
+        }
+        let Node { shards, home, .. } = &mut cluster.nodes[node];
+        let mut incoming = shards[0].gate().admit(head, None).unwrap();
+        if let Some(user) = incoming.token() {
+            let mut principal = Principal::new(user).with_scopes("use");
+            principal.expires_at = self.expires_at;
+            let verdict = Ok(principal.into());
+            incoming.handle_verdict(cluster.now, verdict).unwrap();
         }
         incoming.push(body.as_bytes()).unwrap();
         let request = incoming.finish().unwrap();
         let shard = request
             .session()
-            .map_or(shards.len() - 1, |id| id.shard(shards.len()));
+            .map_or(shards.len() - 1 - *home, |id| id.shard(shards.len()));
         let mut reading = Reading {
             node,
             exchange: shards[shard].handle_request(cluster.now, request),
@@ -168,10 +178,14 @@ impl Reading {
 
     /// Gives the id to resume from.
     pub(crate) fn hang_up(self, cluster: &mut Cluster) -> String {
+        self.disconnect(cluster);
+        self.last_event
+    }
+
+    pub(crate) fn disconnect(&self, cluster: &mut Cluster) {
         cluster.nodes[self.node].shards[self.exchange.shard()]
             .handle_disconnect(cluster.now, self.exchange);
         cluster.settle();
-        self.last_event
     }
 
     fn read(&mut self, cluster: &mut Cluster) {

@@ -28,6 +28,9 @@ pub(crate) struct Node {
     pub(crate) dispatched: VecDeque<Call>,
     pub(crate) cancelled: Vec<CallId>,
     pub(crate) ends: Vec<SessionEnd>,
+    pub(crate) missed: u64,
+    /// The shard that takes requests without a session, counted from the last.
+    pub(crate) home: usize,
     /// Exchanges that had nothing to send, and have not been said to have since.
     pub(crate) parked: BTreeSet<ExchangeId>,
     /// Outcomes come one step late, so that messages can overtake them.
@@ -177,6 +180,7 @@ impl Node {
                     Action::PollTransmit(exchange) => drop(self.parked.remove(&exchange)),
                     Action::Cancel(call) => self.cancelled.push(call),
                     Action::ExpireSession(_, end) => self.ends.push(end),
+                    Action::ReportGap(_, missed) => self.missed += missed,
                     _ => {}
                 }
             }

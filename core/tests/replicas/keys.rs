@@ -7,7 +7,15 @@ use crate::client::Client;
 use crate::cluster::{A, B, C, Cluster, config};
 
 fn seal(cluster: &mut Cluster, node: usize) -> Value {
-    let mut reading = Client::stateless(cluster, node, "tools/call", json!({ "name": "work" }));
+    seal_for(&Client::default(), cluster, node)
+}
+
+fn open(cluster: &mut Cluster, node: usize, state: &Value) -> Result<(), u16> {
+    open_for(&Client::default(), cluster, node, state)
+}
+
+pub(crate) fn seal_for(client: &Client, cluster: &mut Cluster, node: usize) -> Value {
+    let mut reading = client.stateless(cluster, node, "tools/call", json!({ "name": "work" }));
     let call = cluster.dispatched(node);
     let reply = call.reply_input_required(BTreeMap::new(), b"state".into());
     cluster.on(node, &call, |it, now| it.finish(now, reply));
@@ -15,9 +23,14 @@ fn seal(cluster: &mut Cluster, node: usize) -> Value {
 }
 
 /// `Err` is the status.
-fn open(cluster: &mut Cluster, node: usize, state: &Value) -> Result<(), u16> {
+pub(crate) fn open_for(
+    client: &Client,
+    cluster: &mut Cluster,
+    node: usize,
+    state: &Value,
+) -> Result<(), u16> {
     let params = json!({ "name": "work", "requestState": state });
-    if let Some(status) = Client::stateless(cluster, node, "tools/call", params).status {
+    if let Some(status) = client.stateless(cluster, node, "tools/call", params).status {
         return Err(status);
     }
     assert_eq!(cluster.dispatched(node).saved_state(), Some(&b"state"[..]));
@@ -93,7 +106,7 @@ fn a_new_replica_waits_for_the_keys_before_it_seals() {
     cluster.link(A, true);
     cluster.tell_of_link(B, true);
     cluster.nodes[B].awaits_outcomes = true;
-    Client::stateless(cluster, B, "tools/call", json!({ "name": "work" }));
+    Client::default().stateless(cluster, B, "tools/call", json!({ "name": "work" }));
     assert!(cluster.nodes[B].dispatched.is_empty());
     cluster.nodes[B].awaits_outcomes = false;
     cluster.settle();
@@ -109,4 +122,15 @@ fn a_key_from_an_outage_gets_503_until_it_is_shared() {
     assert_eq!(open(cluster, A, &state), Err(503));
     cluster.link(B, true);
     assert_eq!(open(cluster, A, &state), Ok(()));
+}
+
+#[test]
+fn a_key_from_an_outage_opens_on_each_shard_of_its_replica() {
+    let cluster = &mut Cluster::unlinked(&config());
+    cluster.link_all(false);
+    let first = seal(cluster, C);
+    cluster.nodes[C].home = 1;
+    assert_eq!(open(cluster, C, &first), Ok(()));
+    seal(cluster, C);
+    assert_eq!(open(cluster, C, &first), Ok(()));
 }

@@ -2,8 +2,11 @@
 
 mod calls;
 mod changes;
+mod chaos;
 mod client;
 mod cluster;
+mod formats;
 mod keys;
+mod owners;
 mod sessions;
 mod store;

@@ -46,7 +46,7 @@ fn the_store_never_learns_a_session_id() {
     let stored = format!(
         "{:?}{}",
         cluster.store.records,
-        String::from_utf8_lossy(&cluster.store.transcript)
+        cluster.store.transcript.concat()
     );
     let id = client.session.unwrap();
     assert!(stored.contains("uri:a:"));
@@ -54,58 +54,6 @@ fn the_store_never_learns_a_session_id() {
         !stored.contains(&id[2..])
             && !stored.contains(&u128::from_str_radix(&id, 16).unwrap().to_string())
     );
-}
-
-#[test]
-fn stored_format_1_is_read_and_a_later_one_gets_503() {
-    let cluster = &mut Cluster::new();
-    let client = Client {
-        session: Some("00112233445566778899aabbccddeeff".into()),
-        user: None,
-    };
-    Client::start(cluster, A);
-    let (_, mut record) = cluster.store.records.pop_last().unwrap();
-    let fields = [
-        ("format", "1"),
-        ("revision", "2025-06-18"),
-        ("client", "{}"),
-        ("level", "\"error\""),
-        ("listener", "1f"),
-        ("uri:a:", ""),
-    ];
-    record.fields = fields
-        .map(|(field, value)| (field.into(), value.into()))
-        .into();
-    let name = "session:00a8faed6abbf35c12a4b26e40f6feb1";
-    cluster.store.records.insert(name.into(), record);
-    client.call(cluster, B);
-    assert_eq!(cluster.dispatched(B).revision().as_str(), "2025-06-18");
-
-    cluster
-        .store
-        .records
-        .get_mut(name)
-        .unwrap()
-        .fields
-        .insert("format".into(), "2".into());
-    assert_eq!(client.ping(cluster, C), Some(503));
-}
-
-#[test]
-fn a_session_is_its_owners_on_every_replica() {
-    let cluster = &mut Cluster::new();
-    let ann = Client {
-        session: None,
-        user: Some("ann"),
-    };
-    let ann = ann.initialize(cluster, A, "2025-11-25").unwrap();
-    let bob = Client {
-        user: Some("bob"),
-        ..ann.clone()
-    };
-    assert_eq!(bob.delete(cluster, B).status, Some(404));
-    assert_eq!(bob.subscribe(cluster, B, "a:").status, Some(404));
-    assert_eq!(ann.ping(cluster, B), Some(200));
 }
 
 #[test]

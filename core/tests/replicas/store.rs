@@ -10,9 +10,11 @@ pub(crate) struct Store {
     pub(crate) records: BTreeMap<String, Record>,
     /// The messages that wait for each node that is subscribed.
     pub(crate) inboxes: BTreeMap<String, VecDeque<Vec<u8>>>,
+    /// Those who read all messages and are no node, as with Valkey's `PSUBSCRIBE *`.
+    pub(crate) onlookers: usize,
     pub(crate) commands: usize,
     /// Every message that it has carried.
-    pub(crate) transcript: Vec<u8>,
+    pub(crate) transcript: Vec<String>,
 }
 
 #[derive(Default, Debug)]
@@ -94,12 +96,10 @@ impl Store {
     }
 
     fn send(&mut self, message: &[u8], is_for: impl Fn(&str) -> bool) -> Outcome {
-        self.transcript.extend_from_slice(message);
+        self.transcript
+            .push(String::from_utf8_lossy(message).into());
         let inboxes = self.inboxes.iter_mut().filter(|(node, _)| is_for(node));
-        Outcome::Reached(
-            inboxes
-                .map(|(_, inbox)| inbox.push_back(message.into()))
-                .count(),
-        )
+        let reached = inboxes.map(|(_, inbox)| inbox.push_back(message.into()));
+        Outcome::Reached(reached.count() + self.onlookers)
     }
 }

@@ -57,3 +57,26 @@ fn a_connection_is_released_only_while_its_client_could_come_back() {
         assert_eq!(rest.words(), ["result"]);
     }
 }
+
+#[test]
+fn what_a_cut_stream_still_owed_is_reported() {
+    let mut rig = Rig::new(|_| {});
+    let session = rig.initialize(PRIMED);
+    let [_, (_, finished), (_, running)] = [1, 2, 3].map(|id| {
+        let (exchange, call) = rig.call(session, id);
+        rig.progress(&call, 1).unwrap();
+        if id == 1 {
+            rig.finish(&call, 0);
+        }
+        rig.hear(exchange);
+        rig.cut(exchange);
+        (exchange, call)
+    });
+    rig.progress(&finished, 2).unwrap();
+    rig.finish(&finished, 0);
+    rig.progress(&running, 2).unwrap();
+    rig.endpoint.shut_down(rig.now);
+    assert_eq!(rig.seen().missed, 3);
+    rig.finish(&running, 0);
+    assert_eq!(rig.seen().missed, 4);
+}

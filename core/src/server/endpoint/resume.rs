@@ -126,16 +126,29 @@ impl Endpoint {
 
     /// Drops a stream with what it has not sent, and cancels the calls that fed it.
     pub(super) fn give_up(&mut self, now: Instant, key: StreamKey) {
-        let stream = &self.streams[key];
-        let missed =
-            stream.log.as_ref().map_or(0, |log| log.unsent_frames()) + stream.awaited as u64;
-        if let Some(session) = stream.session.filter(|_| missed > 0) {
-            self.report_gap(session, missed);
-        }
+        self.report_unsent(key, self.streams[key].awaited);
         for call in self.streams[key].calls.clone() {
             self.cancel(now, call, None);
         }
         self.remove_stream(now, key);
+    }
+
+    /// Drops a stream with what it has not sent, because its client can no longer come back for it.
+    ///
+    /// Its calls go on, and each reports its own answer as missed. Those that have asked end here.
+    pub(super) fn strand(&mut self, now: Instant, key: StreamKey) {
+        let calls = self.streams[key].calls.iter();
+        let asking = calls.filter(|call| self.calls[**call].questions.is_some());
+        self.report_unsent(key, asking.count());
+        self.remove_stream(now, key);
+    }
+
+    fn report_unsent(&mut self, key: StreamKey, answers: usize) {
+        let stream = &self.streams[key];
+        let missed = stream.log.as_ref().map_or(0, |log| log.unsent_frames()) + answers as u64;
+        if let Some(session) = stream.session.filter(|_| missed > 0) {
+            self.report_gap(session, missed);
+        }
     }
 
     fn warn_of_gap(&mut self, exchange: ExchangeKey, stream: StreamKey, missed: u64) {

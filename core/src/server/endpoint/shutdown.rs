@@ -15,7 +15,8 @@ impl Endpoint {
     /// New work gets 503, streams of changes end, and idle connections close when they are next
     /// polled. Running calls have [`shutdown_timeout`](crate::server::Limits::shutdown_timeout) to
     /// finish. Those that wait for a client's answer fail at once, as it could no longer arrive,
-    /// except on a replica, where it can by way of another.
+    /// except on a replica, where it can by way of another. What cut streams still owe is
+    /// [reported](crate::server::Action::ReportGap) as missed.
     pub fn shut_down(&mut self, now: Instant) {
         self.gate.close();
         self.shutdown_deadline
@@ -27,7 +28,7 @@ impl Endpoint {
         for key in self.streams.keys().collect::<Vec<_>>() {
             match self.streams[key].exchange {
                 Some(_) => self.end_listening_stream(now, key),
-                None => self.remove_stream(now, key),
+                None => self.strand(now, key),
             }
         }
         self.continue_shutdown(now);

@@ -23,13 +23,35 @@ pub struct Message {
     pub(in crate::server) payload: Bytes,
 }
 
+/// Why bytes are not a [`Message`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DecodeError {
+    /// They are in the format with this number.
+    #[error("the message is in format {0}, which this replica cannot read")]
+    Format(u8),
+    /// They are damaged, or a kind of message that is unknown here.
+    #[error("the message is malformed, or of a kind that this replica does not know")]
+    Malformed,
+}
+
 impl Message {
-    /// `None` if this is no message, or one in a format that this version does not know.
-    pub fn decode(bytes: Vec<u8>) -> Option<Self> {
-        let end = memchr::memchr(b'\n', &bytes)?;
-        let header = serde_json::from_slice(bytes[..end].strip_prefix(&[VERSION])?).ok()?;
-        let payload = Bytes::from(bytes).slice(end + 1..);
-        Some(Self { header, payload })
+    /// Reads what an [`Operation`](super::Operation) gave the store to send.
+    ///
+    /// # Errors
+    ///
+    /// If this is no message, or one from a later release. Log that, and go on with the next.
+    pub fn decode(bytes: Vec<u8>) -> Result<Self, DecodeError> {
+        let line = match bytes.split_first() {
+            Some((&VERSION, rest)) => memchr::memchr(b'\n', rest).map(|end| &rest[..end]),
+            Some((digit @ b'0'..=b'9', _)) => return Err(DecodeError::Format(digit - b'0')),
+            _ => None,
+        };
+        let line = line.ok_or(DecodeError::Malformed)?;
+        let header = serde_json::from_slice(line).map_err(|_| DecodeError::Malformed)?;
+        let start = line.len() + 2;
+        let payload = Bytes::from(bytes).slice(start..);
+        Ok(Self { header, payload })
     }
 
     /// The [shard](crate::server::Endpoint::shards) that it is for, among `count`. `None` means each.
@@ -157,5 +179,70 @@ impl Name {
 
     pub(in crate::server) fn record(self) -> String {
         format!("session:{:032x}", self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use alloc::string::ToString;
+
+    use super::*;
+
+    /// Replicas of different releases meet in a rolling restart, so these must never change.
+    #[test]
+    fn each_message_of_format_1_is_read_and_written_as_it_was() {
+        let about_a_session = [
+            r#"{"field":["uri:a:",""]}"#,
+            r#"{"field":["uri:a:",null]}"#,
+            r#""ended""#,
+            r#"{"cancel":"\"seven\""}"#,
+            r#""answer""#,
+            r#""notify""#,
+            r#""probe""#,
+            r#"{"ack":{"ticket":2}}"#,
+            r#"{"ack":{"ticket":3,"marks":["tools"],"is_listening":true}}"#,
+            r#"{"pull":{"relay":[4294967297,0],"start":[2,4294967297,0],"expires_in":60000,"credit":131072}}"#,
+            r#"{"pull":{"relay":[4294967297,1],"start":null,"expires_in":null,"credit":0}}"#,
+            r#"{"piece":[[4294967297,0],0,"frames"]}"#,
+            r#"{"piece":[[4294967297,0],1,"part"]}"#,
+            r#"{"piece":[[4294967297,0],2,"end"]}"#,
+            r#"{"piece":[[4294967297,0],0,"no_content"]}"#,
+            r#"{"piece":[[4294967297,0],0,"unknown"]}"#,
+            r#"{"piece":[[4294967297,0],0,"closing"]}"#,
+            r#"{"piece":[[4294967297,0],0,"lost"]}"#,
+            r#"{"stop":[4294967297,0]}"#,
+        ];
+        let for_everyone = [
+            r#"{"change":{"resource":"file:///a.txt"}}"#,
+            r#"{"backlog":["tools","prompts","resources"]}"#,
+            r#"{"backlog":null}"#,
+            r#""keys""#,
+        ];
+        let session = r#""session":3158545464856075075180552194978429913,"ticket":2,"#;
+        let all = (about_a_session
+            .map(|body| (session, body, Some(2)))
+            .into_iter())
+        .chain(for_everyone.map(|body| ("", body, None)));
+        for (about, body, shard) in all {
+            let text = format!("1{{\"from\":794083374726,{about}\"body\":{body}}}\nraw\npayload");
+            let message = Message::decode(text.clone().into()).expect(body);
+            assert_eq!(message.shard(3), shard);
+            assert_eq!(message.payload, "raw\npayload");
+            assert_eq!(message.header.encode(&message.payload), text.as_bytes());
+        }
+    }
+
+    #[test]
+    fn new_members_are_skipped_and_anything_else_is_refused() {
+        let decode = |text: &str| Message::decode(text.into()).map(drop);
+        assert_eq!(
+            decode("1{\"from\":1,\"new\":[],\"body\":\"keys\"}\n"),
+            Ok(())
+        );
+        let later = decode("2{\"from\":1,\"body\":\"keys\"}\n").unwrap_err();
+        assert!(later.to_string().contains("format 2"));
+        for text in ["", "1", "1\n", "x\n", "1{\"from\":1,\"body\":\"new\"}\n"] {
+            assert_eq!(decode(text), Err(DecodeError::Malformed));
+        }
     }
 }

@@ -21,8 +21,8 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
-pub use message::Message;
 pub(super) use message::{Ack, Body, Header, Name, Piece, Pull, RelayId};
+pub use message::{DecodeError, Message};
 
 /// A record's fields and their values.
 pub type Fields = Vec<(String, String)>;

@@ -14,7 +14,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::held::{Held, has_state};
-use super::record::FORMAT;
+use super::record::{FORMAT, check_format};
 use super::unavailable;
 use super::waits::Then;
 use crate::Instant;
@@ -22,6 +22,7 @@ use crate::server::Endpoint;
 use crate::server::endpoint::random;
 use crate::server::gate::{Kind, reopen};
 use crate::server::replica::{Body, Fields, Operation, Outcome};
+use crate::server::response::Refusal;
 
 const RECORD: &str = "keys";
 const RECORD_TTL: Duration = Duration::from_hours(30 * 24);
@@ -89,7 +90,7 @@ impl Endpoint {
     /// The key to seal with.
     pub(in crate::server) fn sealing_key(&mut self, now: Instant) -> [u8; 32] {
         let Some(replica) = self.replica.as_ref() else {
-            return self.gate.config().sealing_keys[0];
+            return self.own_key();
         };
         let newest = replica.ring.as_ref().and_then(Ring::newest);
         // A key that is made while the store is away opens nowhere else until it is back.
@@ -101,7 +102,7 @@ impl Endpoint {
             .ring
             .as_ref()
             .and_then(|ring| ring.current(now));
-        current.unwrap_or_else(|| self.gate.config().sealing_keys[0])
+        current.unwrap_or_else(|| self.own_key())
     }
 
     /// Opens a request's state. A key that is unknown may be new, so the store is asked once.
@@ -111,19 +112,21 @@ impl Endpoint {
     pub(super) fn open_shared_state(&mut self, now: Instant, mut held: Held, has_asked: bool) {
         let timeout = self.gate.limits().question_timeout;
         let may_ask = !has_asked && self.can_submit();
+        let own_key = self.own_key();
         let replica = self.replica();
         let (Kind::Stateless(message, reopened), Some(ring)) = (&mut held.kind, &mut replica.ring)
         else {
             return;
         };
         ring.retire(now, timeout);
-        let keys: Vec<_> = ring.0.values().rev().copied().collect();
+        let mut keys: Vec<_> = ring.0.values().rev().copied().collect();
+        keys.extend(ring.is_empty().then_some(own_key));
         let state = match has_state(message) {
             true => reopen(message, &keys),
             false => Ok(None),
         };
         match state {
-            _ if may_ask && (state.is_err() || keys.is_empty()) => self.load_keys(now, Some(held)),
+            _ if may_ask && (state.is_err() || ring.is_empty()) => self.load_keys(now, Some(held)),
             Ok(state) => {
                 *reopened = state;
                 self.release(now, held);
@@ -142,7 +145,7 @@ impl Endpoint {
         };
         let mut initial: Fields = ring.fields().collect();
         if initial.is_empty() {
-            initial.push(self.new_key(now));
+            initial.push(self.key_field(now, self.own_key()));
         }
         initial.push((FORMAT.0.into(), FORMAT.1.into()));
         let operation = Operation::Open {
@@ -155,14 +158,14 @@ impl Endpoint {
 
     pub(super) fn keys_loaded(&mut self, now: Instant, held: Option<Held>, outcome: Outcome) {
         let timeout = self.gate.limits().question_timeout;
-        let (Outcome::Record(stored), Some(ring)) = (outcome, &mut self.replica().ring) else {
-            return match held {
-                Some(held) if matches!(&held.kind, Kind::Stateless(it, _) if has_state(it)) => {
-                    self.refuse_held(&held, unavailable())
-                }
-                Some(held) => self.release(now, held),
-                None => {}
-            };
+        let stored = match outcome {
+            Outcome::Record(stored) => check_format("the sealing keys", &stored).map(|()| stored),
+            _ => Err(unavailable()),
+        };
+        let (stored, ring) = match (stored, &mut self.replica().ring) {
+            (Ok(stored), Some(ring)) => (stored, ring),
+            (Ok(_), None) => return,
+            (Err(refusal), _) => return self.go_without_keys(now, held, refusal),
         };
         ring.learn(&stored);
         let is_stored = |field: &String| stored.iter().any(|(name, _)| name == field);
@@ -191,19 +194,38 @@ impl Endpoint {
         }
     }
 
+    /// Only a request with state needs the shared keys.
+    fn go_without_keys(&mut self, now: Instant, held: Option<Held>, refusal: Refusal) {
+        match held {
+            Some(held) if matches!(&held.kind, Kind::Stateless(it, _) if has_state(it)) => {
+                self.refuse_held(&held, refusal)
+            }
+            Some(held) => self.release(now, held),
+            None => {}
+        }
+    }
+
     fn add_key(&mut self, now: Instant) -> Option<()> {
-        let starts_at = match self.replica.as_ref()?.ring.as_ref()?.newest() {
-            Some(newest) => (now + NOTICE).max(newest + Duration::from_millis(1)),
-            None => now,
+        let field = match self.replica.as_ref()?.ring.as_ref()?.newest() {
+            Some(newest) => {
+                let key = random(&mut self.rng);
+                self.key_field((now + NOTICE).max(newest + Duration::from_millis(1)), key)
+            }
+            None => self.key_field(now, self.own_key()),
         };
-        let field = self.new_key(starts_at);
         self.replica().ring.as_mut()?.learn(&[field].into());
         Some(())
     }
 
-    fn new_key(&mut self, starts_at: Instant) -> (String, String) {
+    /// The first that was configured, or else the one from the seed. All shards have the same, so a
+    /// ring starts with it: they have no other way to agree while the store is away.
+    fn own_key(&self) -> [u8; 32] {
+        self.gate.config().sealing_keys[0]
+    }
+
+    fn key_field(&self, starts_at: Instant, key: [u8; 32]) -> (String, String) {
         let millis = starts_at.since(Instant::ZERO).as_millis();
         let field = format!("key:{millis}:{}-{}", self.node, self.shard);
-        (field, STANDARD.encode(random::<32>(&mut self.rng)))
+        (field, STANDARD.encode(key))
     }
 }

@@ -60,15 +60,16 @@ impl Endpoint {
         id: SessionId,
         fields: Fields,
     ) -> Result<(), Refusal> {
+        check_format("the session", &fields)?;
         let fields: BTreeMap<_, _> = fields.into_iter().collect();
         let get = |field| fields.get(field).map(String::as_str);
-        let (true, Some(revision), Some(client), Some(listener)) = (
-            get(FORMAT.0) == Some(FORMAT.1),
+        let (Some(revision), Some(client), Some(listener)) = (
             get("revision").and_then(Revision::parse),
             get("client"),
             get(LISTENER).and_then(NodeId::parse),
         ) else {
-            let cause = "the session is stored in a format that this replica cannot read";
+            let cause =
+                "the record of the session is damaged, or of a revision that is unknown here";
             return Err(Refusal::busy(cause));
         };
         if !self.sessions.contains_key(&id) {
@@ -143,6 +144,17 @@ impl Endpoint {
         let listener = self.sessions[&id].listener.into_iter();
         let uris = listener.flat_map(|listener| self.listeners.uris(listener));
         uris.map(|uri| format!("{URI}{uri}")).collect()
+    }
+}
+
+/// Refuses a record from a later release with 503, since another replica may be able to read it.
+pub(super) fn check_format(subject: &str, fields: &Fields) -> Result<(), Refusal> {
+    let format = fields.iter().find(|(field, _)| field == FORMAT.0);
+    match format.map_or("none", |(_, format)| format) {
+        format if format == FORMAT.1 => Ok(()),
+        format => Err(Refusal::busy(format!(
+            "the record of {subject} is in format {format:.20}, which this replica cannot read"
+        ))),
     }
 }
 

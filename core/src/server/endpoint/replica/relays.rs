@@ -182,6 +182,7 @@ impl Endpoint {
 
     pub(super) fn tick_relays(&mut self, now: Instant) {
         let is_closing = self.gate.is_closing();
+        let is_overdue = self.shutdown_deadline.is_some_and(|end| end <= now);
         for key in self.live_relays() {
             let Some(relay) = self.replica().relays.get_mut(&key) else {
                 continue;
@@ -190,6 +191,8 @@ impl Endpoint {
             relay.ticks_since_pull = relay.ticks_since_pull.saturating_add(1);
             if relay.silent_ticks >= SILENT_TICKS || (is_closing && relay.seen.is_of_get_stream()) {
                 self.lose_relay(now, key, Piece::Closing);
+            } else if is_overdue {
+                self.release_relay(key);
             } else if relay.ticks_since_pull >= PULL_TICKS {
                 self.pull(now, key);
             }
@@ -280,6 +283,12 @@ impl Endpoint {
         if !requests.is_empty() {
             self.report_gap(session, requests.len() as u64);
         }
+    }
+
+    /// Ends the response without an error: the call goes on, and another replica can relay the rest.
+    fn release_relay(&mut self, key: ExchangeKey) {
+        self.give_back(key);
+        self.end_relay(key, EMPTY_COMMENT.into());
     }
 
     fn end_relay(&mut self, key: ExchangeKey, last_frames: Bytes) {

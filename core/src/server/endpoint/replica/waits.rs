@@ -64,10 +64,16 @@ impl Endpoint {
         let Some(wait) = replica.and_then(|replica| replica.waits.get_mut(&ticket.number)) else {
             return;
         };
+        let is_for_one_node = matches!(wait.then, Then::Answer(_) | Then::Probe(_));
+        // A store may count others too, such as an operator who watches all channels.
+        let outcome = match outcome {
+            Outcome::Reached(count) if is_for_one_node => Outcome::Reached(count.min(1)),
+            other => other,
+        };
         match outcome {
             Outcome::Reached(count) if wait.then.needs_acks() && wait.acks < count => {
                 wait.reached = Some(count);
-                if !matches!(wait.then, Then::Answer(_) | Then::Probe(_)) {
+                if !is_for_one_node {
                     wait.ticks_left = ACK_TICKS;
                 }
             }
