@@ -10,6 +10,10 @@ pub mod wire;
 struct ServerGuide;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/client.md")]
+struct ClientGuide;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/security.md")]
 struct SecurityGuide;
 

@@ -22,7 +22,7 @@ pub(crate) fn config(trust: Option<&tls::Connector>) -> ConfigBuilder<AgentScope
     let roots = roots.map(|root| Certificate::from_der(root).to_owned());
     let tls = TlsConfig::builder()
         .root_certs(roots.into())
-        .unversioned_rustls_crypto_provider(tls::provider());
+        .unversioned_rustls_crypto_provider(tls::crypto::provider());
     Agent::config_builder()
         .http_status_as_error(false)
         .max_idle_connections(0)

@@ -47,4 +47,6 @@ pub mod driver {
     pub use crate::readiness::{Edge, Readiness};
     pub use crate::server::{Exchange, Link, Task, Worker};
     pub use crate::timers::{Timer, Timers};
+    #[cfg(feature = "tls")]
+    pub use crate::tls::crypto::provider as tls_provider;
 }

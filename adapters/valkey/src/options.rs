@@ -122,7 +122,7 @@ impl Valkey {
             // Certificates with a plain URL are an error here, rather than a silent lack of TLS.
             if uses_tls || client_tls.is_some() || root_cert.is_some() {
                 // `redis` takes the process's provider, and panics if there are two to choose from.
-                let provider = mcp_sansio_service::api::tls::provider();
+                let provider = mcp_sansio_service::driver::tls_provider();
                 drop(Arc::unwrap_or_clone(provider).install_default());
                 return Client::build_with_tls(info, self.certificates.clone());
             }

@@ -1,8 +1,9 @@
 use std::net::TcpStream;
 use std::sync::Arc;
 
+use mcp_sansio_service::driver::tls_provider;
 use mcp_sansio_service::tls::rustls::{self, ClientConfig, ClientConnection, StreamOwned};
-use mcp_sansio_service::tls::{Acceptor, Connector, provider};
+use mcp_sansio_service::tls::{Acceptor, Connector};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
 /// The client's end of a blocking TLS connection.
@@ -38,7 +39,7 @@ impl Certificates {
 
         let mut roots = rustls::RootCertStore::empty();
         roots.add(root.der().clone()).unwrap();
-        let client = ClientConfig::builder_with_provider(provider())
+        let client = ClientConfig::builder_with_provider(tls_provider())
             .with_safe_default_protocol_versions()
             .unwrap()
             .with_root_certificates(roots);

@@ -7,7 +7,7 @@ use std::{fmt, thread};
 
 use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
-use mcp_sansio_service::tls::provider;
+use mcp_sansio_service::driver::tls_provider;
 use mcp_sansio_service::tls::rustls::pki_types::pem::PemObject;
 use mcp_sansio_service::tls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use mcp_sansio_service::tls::rustls::{ServerConfig, ServerConnection, StreamOwned};
@@ -153,7 +153,7 @@ pub fn unix_time() -> u64 {
 fn tls_config(certificates: &Certificates) -> Arc<ServerConfig> {
     let chain = CertificateDer::from_pem_slice(certificates.chain.as_bytes()).unwrap();
     let key = PrivateKeyDer::from_pem_slice(certificates.key.as_bytes()).unwrap();
-    let config = ServerConfig::builder_with_provider(provider())
+    let config = ServerConfig::builder_with_provider(tls_provider())
         .with_safe_default_protocol_versions()
         .unwrap()
         .with_no_client_auth();

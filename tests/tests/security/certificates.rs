@@ -1,13 +1,13 @@
 //! Loading PEM files, and whom a connector trusts.
 
+use std::fs;
 use std::path::Path;
-use std::{fs, io};
 
+use mcp_sansio_mio::client::{Options, connect};
 use mcp_sansio_service::api::tls::{Acceptor, Connector};
 use mcp_sansio_tests::credentials::Certificates;
 use mcp_sansio_tests::fixture::config;
 use mcp_sansio_tests::runtime::Runtime;
-use smol::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::served::{Served, server};
 
@@ -38,44 +38,33 @@ fn a_bad_file_is_named_with_its_fault() {
         let error = load(chain, key).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
-    assert_eq!(
-        Connector::from_pem_file(folder.join("chain"))
-            .unwrap()
-            .roots()
-            .len(),
-        1
-    );
+    Connector::from_pem_file(folder.join("chain")).unwrap();
     assert!(Connector::from_pem_file(folder.join("key")).is_err());
     fs::remove_dir_all(folder).unwrap();
 }
 
 #[test]
 fn a_connector_checks_the_root_and_the_name() {
-    let certificates = Certificates::generate();
-    let served = Served::new(Runtime::Smol, server(config()).tls(certificates.acceptor()));
-    let get = |connector: Connector, name: &str| {
-        smol::block_on(async {
-            let socket = smol::net::TcpStream::connect(served.address).await?;
-            let (mut stream, mut answer) = (connector.connect(name, socket).await?, String::new());
-            stream.write_all(b"GET /health HTTP/1.0\r\n\r\n").await?;
-            stream.flush().await?;
-            stream.read_to_string(&mut answer).await?;
-            io::Result::Ok(answer)
-        })
+    let reach = |acceptor, connector, host: &str| {
+        let served = Served::new(Runtime::Smol, server(config()).tls(acceptor));
+        let url = format!("https://{host}:{}/mcp", served.address.port());
+        connect(Options::new(url).trust(connector)).map(drop)
     };
-    for name in ["localhost", "127.0.0.1"] {
+    let ours = Certificates::generate();
+    for host in ["localhost", "127.0.0.1"] {
+        reach(ours.acceptor(), ours.connector(), host).unwrap();
+        let error = reach(ours.acceptor(), Certificates::generate().connector(), host);
         assert!(
-            get(certificates.connector(), name)
-                .unwrap()
-                .starts_with("HTTP/1.1 200")
+            error
+                .unwrap_err()
+                .to_string()
+                .contains("invalid peer certificate")
         );
-    }
-    for (connector, name) in [
-        (certificates.connector(), "other.test"),
-        (certificates.connector(), "[::1]"),
-        (Certificates::generate().connector(), "localhost"),
-    ] {
-        let error = get(connector, name).unwrap_err().to_string();
-        assert!(error.contains("invalid peer certificate"), "{error}");
+
+        let other = rcgen::generate_simple_self_signed(["other.test".into()]).unwrap();
+        let (chain, key) = (other.cert.pem(), other.signing_key.serialize_pem());
+        let acceptor = Acceptor::from_pem(&chain, key).unwrap();
+        let error = reach(acceptor, Connector::from_pem(&chain).unwrap(), host).unwrap_err();
+        assert!(error.to_string().contains("not valid for name"), "{error}");
     }
 }

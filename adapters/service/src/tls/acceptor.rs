@@ -5,11 +5,12 @@ use std::sync::Arc;
 use futures_io::{AsyncRead, AsyncWrite};
 use futures_rustls::TlsAcceptor;
 
+use super::crypto::provider;
 use super::rustls::pki_types::PrivateKeyDer;
 use super::rustls::pki_types::pem::PemObject;
 use super::rustls::{self, InconsistentKeys, ServerConfig};
 use super::socket::Socket;
-use super::{Error, HTTP_1_1, Pem, provider};
+use super::{Error, HTTP_1_1, Pem};
 
 /// A server's certificate and key, for [`Server::tls`](crate::api::Server::tls).
 ///

@@ -5,9 +5,10 @@ use std::{fmt, io};
 use futures_io::{AsyncRead, AsyncWrite};
 use futures_rustls::TlsConnector;
 
+use super::crypto::provider;
 use super::rustls::pki_types::{CertificateDer, ServerName};
 use super::rustls::{ClientConfig, RootCertStore};
-use super::{Error, HTTP_1_1, Pem, provider};
+use super::{Error, HTTP_1_1, Pem};
 
 /// The client's side of TLS, with the root certificates that it trusts. Clones are cheap.
 #[derive(Clone)]
@@ -42,20 +43,22 @@ impl Connector {
     }
 
     /// The roots that it trusts.
-    pub fn roots(&self) -> &[CertificateDer<'static>] {
+    #[cfg(any(feature = "jwt", feature = "oauth"))]
+    pub(crate) fn roots(&self) -> &[CertificateDer<'static>] {
         &self.roots
     }
 
-    /// Shakes hands with the server that should be `host`, a name or an address as a URL has it.
+    /// Shakes hands with the server that should be `host`, a name or an address.
     ///
     /// The caller bounds the time. The stream holds back what is written until it is flushed, and
     /// a peer that closes without `close_notify` gives [`io::ErrorKind::UnexpectedEof`].
-    pub async fn connect<S: AsyncRead + AsyncWrite + Unpin>(
+    #[cfg_attr(not(feature = "client"), allow(dead_code))]
+    pub(crate) async fn connect<S: AsyncRead + AsyncWrite + Unpin>(
         &self,
         host: &str,
         socket: S,
     ) -> io::Result<impl AsyncRead + AsyncWrite + Unpin + use<S>> {
-        let name = ServerName::try_from(host.trim_matches(['[', ']']))
+        let name = ServerName::try_from(host)
             .map_err(|cause| io::Error::new(io::ErrorKind::InvalidInput, cause))?;
         self.inner.connect(name.to_owned(), socket).await
     }

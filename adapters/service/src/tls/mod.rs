@@ -13,14 +13,13 @@
 
 mod acceptor;
 mod connector;
+pub(crate) mod crypto;
 mod socket;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::{fs, io};
 
 pub use futures_rustls::rustls;
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::{self, PemObject};
 
@@ -101,14 +100,4 @@ impl Pem {
             cause,
         }
     }
-}
-
-/// The cryptography in use: what the program has installed, or else ring.
-#[allow(
-    deprecated,
-    reason = "ring has no post-quantum key exchange, but is quick to build"
-)]
-pub fn provider() -> Arc<CryptoProvider> {
-    let installed = CryptoProvider::get_default().cloned();
-    installed.unwrap_or_else(|| Arc::new(rustls::crypto::ring::default_provider()))
 }
