@@ -7,7 +7,9 @@
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::{Context, Wake, Waker};
 use std::{io, thread};
 
 pub use mcp_sansio_service::client::api::*;
@@ -238,7 +240,24 @@ fn block_on<T>(future: impl Future<Output = T>) -> T {
         !IS_CLIENT_LOOP.get(),
         "a callback that uses a blocking client must be wrapped in `blocking`"
     );
-    futures_lite::future::block_on(future)
+    let (mut future, mut waker) = (pin!(future), None);
+    futures_lite::future::block_on(poll_fn(|cx| {
+        let waker = waker.get_or_insert_with(|| Arc::new(Caller(cx.waker().clone())).into());
+        future.as_mut().poll(&mut Context::from_waker(waker))
+    }))
+}
+
+/// A thread that waits for the loop. It is woken once for all the answers that came together,
+/// rather than take turns with the loop for each.
+struct Caller(Waker);
+
+impl Wake for Caller {
+    fn wake(self: Arc<Self>) {
+        match IS_CLIENT_LOOP.get() {
+            true => Executor::wake_after_turn(&self.0),
+            false => self.0.wake_by_ref(),
+        }
+    }
 }
 
 struct Mio {

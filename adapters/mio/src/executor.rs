@@ -4,12 +4,15 @@ use std::cell::RefCell;
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::task::Waker;
 
 use async_task::Runnable;
 use parking_lot::Mutex;
 
 thread_local! {
     static CURRENT: RefCell<Option<Executor>> = const { RefCell::new(None) };
+    /// Present during a turn of several tasks.
+    static DEFERRED: RefCell<Option<Vec<Waker>>> = const { RefCell::new(None) };
 }
 
 /// A queue of tasks that any thread can add to and one thread runs.
@@ -42,6 +45,18 @@ impl Executor {
         CURRENT.with_borrow(Clone::clone)
     }
 
+    /// Wakes once all tasks of this thread's turn have run, or at once if there are no others.
+    #[cfg(feature = "client")]
+    pub(crate) fn wake_after_turn(waker: &Waker) {
+        let defer = |wakers: &mut Vec<Waker>| wakers.push(waker.clone());
+        if DEFERRED
+            .with_borrow_mut(|it| it.as_mut().map(defer))
+            .is_none()
+        {
+            waker.wake_by_ref();
+        }
+    }
+
     pub(crate) fn spawn(&self, future: impl Future<Output = ()> + Send + 'static) {
         let executor = self.clone();
         let (runnable, task) =
@@ -59,11 +74,14 @@ impl Executor {
     pub(crate) fn run_ready(&self, spare: &mut Vec<Runnable>) {
         mem::swap(spare, &mut self.0.queue.lock().ready);
         let outer = CURRENT.replace(Some(self.clone()));
+        let outer_deferred = DEFERRED.replace((spare.len() > 1).then(Vec::new));
         for runnable in spare.drain(..) {
             // The panic has been printed and its task dropped. The others are none the worse.
             let _ = catch_unwind(AssertUnwindSafe(|| runnable.run()));
         }
         CURRENT.set(outer);
+        let deferred = DEFERRED.replace(outer_deferred);
+        deferred.into_iter().flatten().for_each(Waker::wake);
     }
 
     /// Whether the loop may block. If so, the next task to be woken interrupts it.
