@@ -6,7 +6,7 @@
 
 use std::io;
 use std::net::{SocketAddr, TcpStream};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use async_io::Async;
 pub use mcp_sansio_service::client::api::*;
@@ -15,6 +15,7 @@ pub use mcp_sansio_service::client::{Call, Changes, Client};
 use mcp_sansio_service::driver::Task;
 use smol::Executor;
 
+use crate::server::Spawner;
 use crate::socket::{Clock, Socket};
 
 /// Connects to a URL, or as [`Options`] say. The client's tasks run on smol's global executor.
@@ -30,7 +31,7 @@ pub async fn connect_on(
 ) -> Result<Client, Error> {
     service::connect(
         options.into(),
-        Smol::On(Arc::downgrade(executor)),
+        Smol::On(Spawner::new(executor)),
         Clock::new(),
     )
     .await
@@ -38,8 +39,7 @@ pub async fn connect_on(
 
 enum Smol {
     Global,
-    /// Weak, or the executor would be kept alive by its own tasks.
-    On(Weak<Executor<'static>>),
+    On(Spawner),
 }
 
 impl Runtime for Smol {
@@ -54,11 +54,7 @@ impl Runtime for Smol {
     fn spawn(&self, task: Task) {
         match self {
             Self::Global => smol::spawn(task).detach(),
-            Self::On(executor) => {
-                if let Some(executor) = executor.upgrade() {
-                    executor.spawn(task).detach();
-                }
-            }
+            Self::On(spawner) => spawner.spawn(task),
         }
     }
 }

@@ -49,7 +49,7 @@ pub async fn serve(
     executor: &Arc<Executor<'static>>,
 ) -> io::Result<()> {
     let listener = Async::new(listen.into_listener()?)?;
-    let spawner = Spawner(Arc::downgrade(executor));
+    let spawner = Spawner::new(executor);
     let worker = Worker::new(server, {
         let spawner = spawner.clone();
         move |task| spawner.spawn(task)
@@ -78,10 +78,14 @@ pub async fn serve(
 
 /// Weak, or the executor would be kept alive by its own tasks.
 #[derive(Clone)]
-struct Spawner(Weak<Executor<'static>>);
+pub(crate) struct Spawner(Weak<Executor<'static>>);
 
 impl Spawner {
-    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+    pub(crate) fn new(executor: &Arc<Executor<'static>>) -> Self {
+        Self(Arc::downgrade(executor))
+    }
+
+    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         if let Some(executor) = self.0.upgrade() {
             executor.spawn(task).detach();
         }
