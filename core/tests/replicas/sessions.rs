@@ -181,6 +181,22 @@ fn eviction_and_shutdown_drop_only_a_copy() {
 }
 
 #[test]
+fn a_result_that_goes_with_an_evicted_copy_is_reported() {
+    let mut limits = Limits::default();
+    limits.max_sessions = 1;
+    let cluster = &mut Cluster::with(&config().limits(limits));
+    let clients = [Client::start(cluster, B), Client::start(cluster, C)];
+    let mut reading = clients[0].call(cluster, A);
+    let call = cluster.dispatched(A);
+    cluster.pass(Duration::from_secs(2));
+    reading.take(cluster);
+    reading.hang_up(cluster);
+    cluster.on(A, &call, |it, now| it.finish(now, call.reply(&json!({}))));
+    clients[1].ping(cluster, A);
+    assert_eq!(cluster.nodes[A].missed, 1);
+}
+
+#[test]
 fn without_the_store_what_needs_it_gets_503() {
     let cluster = &mut Cluster::new();
     let client = Client::start(cluster, A);

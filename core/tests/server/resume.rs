@@ -55,6 +55,35 @@ fn a_resume_from_any_event_gets_the_rest_once() {
 }
 
 #[test]
+fn a_resume_costs_what_it_sends_again_and_not_what_is_retained() {
+    let [short, long] = [10, 10_000].map(|steps| {
+        let mut rig = Rig::new(|_| {});
+        let session = rig.initialize(PRIMED);
+        let (_, ids) = cut_after(&mut rig, session, steps);
+        let resume = || assert_eq!(rig.resume(session, &ids[ids.len() - 3]).messages.len(), 2);
+        allocation_counter::measure(resume).count_total
+    });
+    assert!(long < short + 10, "{long} allocations against {short}");
+}
+
+#[test]
+fn questions_are_counted_once_however_often_their_stream_is_resumed() {
+    let mut rig = Rig::new(|_| {});
+    let session = rig.initialize(PRIMED);
+    let (exchange, call) = rig.call(session, 1);
+    rig.ask(&call, &["a", "b"]);
+    rig.tell(session, cancellation(1));
+    let whole = rig.hear(exchange);
+    let retained = rig.endpoint.stats().replay_bytes;
+    for seen in [1, 0, 2] {
+        let rest = rig.resume(session, &whole.ids[seen]);
+        assert_eq!(rest.words(), whole.words()[seen..]);
+        assert_eq!(rig.endpoint.stats().replay_bytes, retained);
+    }
+    rig.assert_drains();
+}
+
+#[test]
 fn a_resume_takes_over_from_a_connection_that_seems_alive() {
     let mut rig = Rig::new(|_| {});
     let session = rig.initialize(PRIMED);

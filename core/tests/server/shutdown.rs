@@ -80,3 +80,15 @@ fn what_a_cut_stream_still_owed_is_reported() {
     rig.finish(&running, 0);
     assert_eq!(rig.seen().missed, 4);
 }
+
+#[test]
+fn so_is_what_a_stream_owes_when_it_is_cut_during_the_shutdown() {
+    let mut rig = Rig::new(|_| {});
+    let session = rig.initialize(PRIMED);
+    let (exchange, call) = rig.call(session, 1);
+    rig.endpoint.shut_down(rig.now);
+    rig.progress(&call, 1).unwrap();
+    rig.finish(&call, 0);
+    rig.cut(exchange);
+    assert_eq!(rig.seen().missed, 2);
+}

@@ -181,22 +181,29 @@ impl Log {
 
     /// Goes on after frame `seen`, and says how many frames after it are no longer here. `None` if
     /// there never was such a frame.
+    ///
+    /// Chunks that the client has seen keep their tickets, so that one which polls pays only for
+    /// what is new.
     pub(super) fn rewind(&mut self, ledger: &mut Ledger, now: Instant, seen: u64) -> Option<u64> {
         let owed = self.newest.checked_sub(seen)?;
         self.seal(ledger, Kind::Frames);
-        self.forget(ledger);
 
         let boundary = self.chunks.partition_point(|chunk| chunk.last <= seen);
+        while self.sent_chunks > boundary {
+            self.mark_last_unsent(ledger);
+        }
         let front = self
             .chunks
             .get_mut(boundary)
             .and_then(|chunk| chunk.split_through(seen));
         let seen_chunks = boundary + usize::from(front.is_some());
         if let Some(front) = front {
+            self.count_unsent(ledger, front.cost() - front.bytes.len());
             self.chunks.insert(boundary, front);
         }
-        self.count_unsent(ledger, self.chunks.iter().map(Chunk::cost).sum());
-        (0..seen_chunks).for_each(|_| self.mark_next_sent(ledger, now));
+        while self.sent_chunks < seen_chunks {
+            self.mark_next_sent(ledger, now);
+        }
         Some(owed - self.unsent_frames())
     }
 
@@ -313,6 +320,27 @@ impl Log {
             }
         };
         self.sent_chunks += 1;
+    }
+
+    /// Undoes [`mark_next_sent`](Self::mark_next_sent).
+    fn mark_last_unsent(&mut self, ledger: &mut Ledger) {
+        self.sent_chunks -= 1;
+        let chunk = &mut self.chunks[self.sent_chunks];
+        let (cost, kind) = (chunk.cost(), chunk.kind);
+        if let Some(ticket) = chunk.ticket.take() {
+            ledger.retention.release(ticket);
+        }
+        ledger.pinned -= self.pinned;
+        self.pinned = match kind {
+            Kind::Frames => self.pinned,
+            Kind::Pinned => self.pinned - cost,
+            Kind::End => {
+                let pinned = self.chunks.iter().filter(|it| it.kind == Kind::Pinned);
+                pinned.map(Chunk::cost).sum()
+            }
+        };
+        ledger.pinned += self.pinned;
+        self.count_unsent(ledger, cost);
     }
 
     #[inline]

@@ -129,8 +129,10 @@ impl Endpoint {
             {
                 stream.session = None;
                 log.stop_retaining(&mut self.ledger);
-            } else {
+            } else if reason == SessionEnd::Deleted {
                 self.remove_stream(now, key);
+            } else {
+                self.strand(now, key);
             }
         }
         if let Some(listener) = session.listener {

@@ -172,7 +172,7 @@ impl Endpoint {
         let (session, listener) = (stream.session, stream.listener);
         self.touch_session(now, session);
         match (&self.streams[key].log, listener) {
-            _ if session.is_none() || self.gate.is_closing() => self.remove_stream(now, key),
+            _ if session.is_none() || self.gate.is_closing() => self.strand(now, key),
             (None, _) => self.remove_stream(now, key),
             (Some(log), Some(listener)) => {
                 self.set_cut_at(key, log.has_unsent().then_some(now));
