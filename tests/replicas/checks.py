@@ -5,17 +5,23 @@ Sends each step of an exchange to a replica of its own, so that nothing is left 
 
 import sys
 import time
+from collections.abc import Callable
+from typing import Any
 
 from client import Client, Refused, Reply, text, until
 
 URI = "test://checks"
 
 
-def status(client: Client, url: str) -> int:
+def status_of(send: Callable[..., Reply], *arguments: Any) -> int:
     try:
-        return client.request(url, "ping").response.status
+        return send(*arguments).response.status
     except Refused as refusal:
         return refusal.status
+
+
+def status(client: Client, url: str) -> int:
+    return status_of(client.request, url, "ping")
 
 
 def next_uri(stream: Reply) -> str | None:
@@ -90,6 +96,45 @@ def apart(a: str, b: str, stranger: str) -> None:
     """The third has another prefix."""
     client = Client().initialize(a)
     assert [status(client, url) for url in (b, stranger)] == [200, 404]
+
+
+def owners(a: str, b: str, c: str) -> None:
+    """The replicas take the tokens "ann" and "bob". Bob has the ids of Ann's session and events."""
+    ann, bobs_own = Client("ann").initialize(a), Client("bob").initialize(a)
+    bob, nobody = Client("bob", ann.session), Client(None, ann.session)
+    reply = ann.call(b, "confirm")
+    asked = reply.next()
+    reply.close()
+    cancel = {"method": "notifications/cancelled", "params": {"requestId": ann.last_id}}
+    for url in (c, b, a):
+        for stranger, refusal in ((bob, 404), (nobody, 401)):
+            assert status(stranger, url) == refusal
+            assert status_of(stranger.resume, url, None) == refusal
+            assert status_of(stranger.resume, url, reply.last_event) == refusal
+            assert status_of(stranger.answer, url, asked) == refusal
+            assert status_of(stranger.send, url, "POST", cancel) == refusal
+            assert status_of(stranger.send, url, "DELETE") == refusal
+        assert status_of(bobs_own.resume, url, reply.last_event) == 400
+        bobs_own.send(url, "POST", {"id": asked["id"], "result": {"action": "decline"}})
+        bobs_own.send(url, "POST", cancel)
+    ann.answer(a, asked)
+    assert text(ann.resume(c, reply.last_event).next()) == "confirmed"
+    ann.send(c, "DELETE")
+    assert [status(ann, url) for url in (a, b)] == [404, 404]
+
+    asked = Client("ann").call(a, "confirm").next()
+    assert status_of(Client("bob").answer, b, asked) == 400
+    assert text(Client("ann").answer(c, asked).next()) == "confirmed"
+
+
+def inherited(a: str, b: str, c: str) -> None:
+    """The store has this session as release 0.1.0 wrote it."""
+    client = Client(session="02cbfd180959ebce08c5ee844e8279ac")
+    assert len(list(client.call(a, "test_tool_with_logging"))) == 1
+    stream = client.listen(b, URI)
+    Client().call(c, "touch", uri=URI)
+    assert URI in (next_uri(stream) for _ in range(5))
+    assert status(Client(session="00112233445566778899aabbccddeeff"), a) == 404
 
 
 if __name__ == "__main__":

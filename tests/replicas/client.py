@@ -64,21 +64,25 @@ class Reply:
 class Client:
     """It speaks the stateless revision until it is initialized."""
 
-    def __init__(self) -> None:
-        self.session: str | None = None
+    def __init__(self, token: str | None = None, session: str | None = None) -> None:
+        self.token, self.session = token, session
         self.ids = itertools.count(1)
 
     def initialize(self, url: str) -> "Client":
         params = {"protocolVersion": SESSION, "capabilities": CAPABILITIES, "clientInfo": INFO}
         body = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params}
-        reply = Reply(url, "POST", {"content-type": "application/json"}, body)
+        reply = Reply(url, "POST", self.headers(), body)
         self.session = reply.response.getheader("mcp-session-id")
         assert self.session and "result" in reply.next()
         return self
 
+    def headers(self) -> dict[str, str]:
+        bearer = {"authorization": f"Bearer {self.token}"} if self.token else {}
+        return {"content-type": "application/json", **bearer}
+
     def send(self, url: str, method: str, body: Json | None = None, **more: str) -> Reply:
         headers = {name.replace("_", "-"): value for name, value in more.items()}
-        headers["content-type"] = "application/json"
+        headers.update(self.headers())
         headers["accept"] = "application/json, text/event-stream"
         headers["mcp-protocol-version"] = SESSION if self.session else STATELESS
         if self.session:

@@ -104,3 +104,17 @@ fn with_fields<'a>(
     }
     command
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Replicas of different releases meet in a rolling restart, so these must never change.
+    #[test]
+    fn keys_and_channels_have_the_names_of_format_1() {
+        let names = Names::new("mcp:weather:".into(), 2);
+        assert_eq!(names.key("keys"), "mcp:weather:keys");
+        assert_eq!(names.everyone(), "mcp:weather:2:all");
+        assert_eq!(names.node("1f"), "mcp:weather:2:node:1f");
+    }
+}

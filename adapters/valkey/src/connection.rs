@@ -162,7 +162,10 @@ impl Keeper {
             };
             let (mut packed, mut tickets, mut is_alarmed) = (Vec::new(), Vec::new(), false);
             for event in first.into_iter().chain(self.events.try_iter()) {
-                let Event::Command(Command { ticket, operation }) = event else {
+                let Event::Command(Command {
+                    ticket, operation, ..
+                }) = event
+                else {
                     is_alarmed = true;
                     break;
                 };

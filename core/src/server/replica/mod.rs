@@ -29,6 +29,7 @@ pub type Fields = Vec<(String, String)>;
 
 /// One atomic step for the store.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Command {
     /// Give this back with the outcome.
     pub ticket: Ticket,
@@ -51,6 +52,8 @@ impl Ticket {
 }
 
 /// What the store is asked to do. A `ttl` only ever lengthens a record's life.
+///
+/// A host must carry out each kind, so this list is closed.
 pub enum Operation {
     /// Make this node a holder of a record, and give [`Outcome::Record`].
     Open {
@@ -96,6 +99,7 @@ pub enum Operation {
 }
 
 /// How an [`Operation`] went.
+#[non_exhaustive]
 pub enum Outcome {
     /// It was opened, and has these fields.
     Record(Fields),
