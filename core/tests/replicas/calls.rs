@@ -122,6 +122,16 @@ fn a_cancellation_reaches_the_replica_that_runs_the_call() {
 }
 
 #[test]
+fn a_huge_cancellation_does_not_reach_the_store() {
+    let cluster = &mut Cluster::new();
+    let client = Client::start(cluster, A);
+    let (mut huge, before) = (cancellation(), cluster.store.commands);
+    huge["params"]["requestId"] = "x".repeat(1 << 16).into();
+    assert_eq!(client.post(cluster, A, &huge).status, Some(413));
+    assert_eq!(cluster.store.commands, before);
+}
+
+#[test]
 fn a_relay_keeps_order_and_holds_back_its_handler() {
     let cluster = &mut Cluster::new();
     let (_, call, mut reading) = resumed_call(cluster);

@@ -24,6 +24,8 @@ use crate::server::{Endpoint, Response, SessionEnd, SessionId};
 
 /// How often a request starts over because its session's record was lost under it.
 const MAX_ATTEMPTS: u8 = 3;
+/// A cancellation goes to all holders, and a store drops the subscribers of too large a message.
+const MAX_CANCELLED_ID_BYTES: usize = 64 << 10;
 
 pub(super) struct Held {
     pub(super) exchange: ExchangeKey,
@@ -282,6 +284,10 @@ impl Endpoint {
         } else if message.method() == "notifications/cancelled" {
             let request = message.param("requestId");
             let elsewhere = request.filter(|request| self.calls_named(id, Id(request)).is_empty());
+            if elsewhere.is_some_and(|request| request.len() > MAX_CANCELLED_ID_BYTES) {
+                let cause = "a requestId of over 64 KiB is not passed on to other replicas";
+                return Err(Refusal::new(413, cause));
+            }
             elsewhere.map(|request| Errand::Cancel(request.into()))
         } else {
             None
