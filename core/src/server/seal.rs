@@ -117,17 +117,18 @@ impl Binding {
 fn absorb_value(hash: &mut Sha256, scanner: &mut Scanner<'_>) -> Result<(), SyntaxError> {
     match scanner.peek() {
         Some(b'{') => {
-            let mut members = Vec::<([u8; 32], [u8; 32])>::new();
+            let mut members = Vec::<([u8; 32], usize, [u8; 32])>::new();
             scanner.object(|scanner, key| {
                 let mut member = Sha256::new();
                 absorb(&mut member, b':', key.as_bytes());
                 absorb_value(&mut member, scanner)?;
-                members.push((Sha256::digest(key).into(), member.finalize().into()));
+                let key = Sha256::digest(key).into();
+                members.push((key, members.len(), member.finalize().into()));
                 Ok(())
             })?;
             // Members with the same key keep their order, because a decoder takes the last.
-            members.sort_by_key(|(key, _)| *key);
-            let members: Vec<_> = members.into_iter().map(|(_, member)| member).collect();
+            members.sort_unstable();
+            let members: Vec<_> = members.into_iter().map(|(.., member)| member).collect();
             absorb(hash, b'{', members.as_flattened());
         }
         Some(b'[') => {

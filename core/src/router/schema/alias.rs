@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use super::Shape;
 use super::graph::NodeId;
-use super::input::normalize_integers;
+use super::input::{decode_value, normalize_integers};
 
 /// `shape` is [that of the fields](Shape::of_fields) of `A`, and `json` decodes into one.
 pub(super) fn refuse_aliases<A: DeserializeOwned>(shape: &Shape, json: &str) -> Result<(), String> {
@@ -34,7 +34,7 @@ pub(super) fn refuse_aliases<A: DeserializeOwned>(shape: &Shape, json: &str) -> 
     };
     match first_objection(|| A::deserialize(probe).err()) {
         Some(Objection::Repeated(field)) => Err(format!("`{field}` must be given under that name")),
-        Some(Objection::Other) if A::deserialize(&value).is_ok() => {
+        Some(Objection::Other) if decode_value::<A>(value).is_ok() => {
             Err("a member that the schema does not name is taken for a field".into())
         }
         _ => Ok(()),

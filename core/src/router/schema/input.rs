@@ -38,7 +38,8 @@ impl Input {
         let derived = of_input::<A>();
         let is_unit = derived["type"] == "null";
         let shape = Shape::of_fields(&derived);
-        let variants = schema_of_first_variants(&derived).filter(|_| written.is_none());
+        let may_have_constraints = cfg!(feature = "validation") && written.is_none();
+        let variants = may_have_constraints.then(|| schema_of_first_variants(&derived));
         let (schema, enforcer) = match written {
             Some(schema) if schema["type"] != "object" => {
                 return Err(r#"its input schema must have "type": "object""#.into());
@@ -56,7 +57,7 @@ impl Input {
         let unfit = |problem| format!("its input schema {problem}");
         let enforcer = enforcer.map_err(unfit)?;
         let has_constraints = matches!(enforcer, Enforcer::Validator(_));
-        let variants = variants.filter(|_| has_constraints);
+        let variants = variants.flatten().filter(|_| has_constraints);
         let variants = variants.map(|schema| Validator::new(&schema, "has an untagged enum"));
         let checks_values =
             has_constraints || HeaderParams::compile(&schema) != Ok(HeaderParams::default());
