@@ -113,7 +113,7 @@ fn rate(text: &str) -> Result<f64, String> {
 }
 
 fn revision(text: &str) -> Result<Revision, String> {
-    let known = Revision::ALL.map(Revision::as_str).join(", ");
+    let known = Vec::from_iter(Revision::ALL.iter().map(|it| it.as_str())).join(", ");
     Revision::parse(text).ok_or_else(|| format!("it must be one of {known}"))
 }
 

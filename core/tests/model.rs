@@ -23,7 +23,7 @@ fn adapted<T: Adapt + Serialize + DeserializeOwned>(json: &Value, revision: Revi
 #[test]
 fn revisions_are_ordered_and_named_by_date() {
     assert!(Revision::ALL.is_sorted_by(|a, b| a > b && a.as_str() > b.as_str()));
-    for revision in Revision::ALL {
+    for &revision in Revision::ALL {
         assert_eq!(Revision::parse(&revision.to_string()), Some(revision));
         assert_eq!(json!(revision), revision.as_str());
     }

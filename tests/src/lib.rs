@@ -18,6 +18,10 @@ struct ClientGuide;
 struct SecurityGuide;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/scaling.md")]
+struct ScalingGuide;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/oauth.md")]
 struct OAuthGuide;
 

@@ -18,7 +18,7 @@ const MAX_REDIRECTS: u32 = 3;
 
 /// The settings of an agent that trusts these roots, or none.
 pub(crate) fn config(trust: Option<&tls::Connector>) -> ConfigBuilder<AgentScope> {
-    let roots = trust.into_iter().flat_map(tls::Connector::roots);
+    let roots = trust.into_iter().flat_map(tls::crypto::roots);
     let roots = roots.map(|root| Certificate::from_der(root).to_owned());
     let tls = TlsConfig::builder()
         .root_certs(roots.into())

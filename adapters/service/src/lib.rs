@@ -48,5 +48,5 @@ pub mod driver {
     pub use crate::server::{Exchange, Link, Task, Worker};
     pub use crate::timers::{Timer, Timers};
     #[cfg(feature = "tls")]
-    pub use crate::tls::crypto::provider as tls_provider;
+    pub use crate::tls::crypto::{provider as tls_provider, roots as tls_roots};
 }

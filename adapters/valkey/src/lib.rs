@@ -23,6 +23,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use mcp_sansio_service::api::Server;
 use mcp_sansio_service::driver::Link;
 
+#[cfg(feature = "tls")]
+pub use mcp_sansio_service::tls;
+
 pub use self::options::Valkey;
 
 /// Makes `server` one of the replicas that share the Valkey at `url`. [`Valkey`] has the details,

@@ -54,21 +54,29 @@ impl Valkey {
         self
     }
 
-    /// Trusts the certificates in `pem`, in place of the system's.
+    /// Trusts these roots, in place of the system's.
     #[cfg(feature = "tls")]
     #[must_use]
-    pub fn trust(mut self, pem: impl Into<Vec<u8>>) -> Self {
-        self.certificates.root_cert = Some(pem.into());
+    pub fn trust(mut self, connector: crate::tls::Connector) -> Self {
+        use base64::prelude::{BASE64_STANDARD, Engine};
+        // `redis` takes nothing but PEM.
+        let roots = mcp_sansio_service::driver::tls_roots(&connector).iter();
+        let pem = roots.map(|root| {
+            let text = BASE64_STANDARD.encode(root);
+            format!("-----BEGIN CERTIFICATE-----\n{text}\n-----END CERTIFICATE-----\n")
+        });
+        self.certificates.root_cert = Some(String::from_iter(pem).into());
         self
     }
 
-    /// Shows Valkey this certificate chain, whose key is `key`. Both are PEM.
+    /// Shows Valkey a client certificate. The chain and the key are as for
+    /// [`Acceptor::from_pem`](crate::tls::Acceptor::from_pem).
     #[cfg(feature = "tls")]
     #[must_use]
-    pub fn identity(mut self, chain: impl Into<Vec<u8>>, key: impl Into<Vec<u8>>) -> Self {
+    pub fn identity_from_pem(mut self, chain: impl AsRef<[u8]>, key: impl AsRef<[u8]>) -> Self {
         self.certificates.client_tls = Some(redis::ClientTlsConfig {
-            client_cert: chain.into(),
-            client_key: key.into(),
+            client_cert: chain.as_ref().into(),
+            client_key: key.as_ref().into(),
         });
         self
     }
@@ -77,11 +85,13 @@ impl Valkey {
     ///
     /// It blocks for one attempt to connect. A wrong password or an untrusted certificate is an
     /// error. A Valkey that is down is not: the server starts as it would go on in an outage.
+    ///
+    /// With TLS it makes ring the process's rustls provider, unless one is installed already.
     pub fn join(self, server: &Server) -> Result<Replica, Error> {
         let refused = |cause: RedisError| Error::Settings(cause.into());
         let client = self.client().map_err(refused)?;
         let prefix = self.prefix;
-        let prefix = prefix.unwrap_or_else(|| format!("mcp:{}:", Link::name_of(server)));
+        let prefix = prefix.unwrap_or_else(|| format!("mcp:{}:", server.name()));
         let names = Names::new(prefix, client.get_connection_info().redis_settings().db());
         let first = match Connections::open(&client, &names) {
             Err(cause) if !may_pass(&cause) => return Err(refused(cause)),

@@ -319,7 +319,7 @@ impl Endpoint {
             .config
             .revision
             .as_ref()
-            .map_or(&Revision::ALL[..], core::slice::from_ref);
+            .map_or(Revision::ALL, core::slice::from_ref);
         let ours: Vec<_> = ours.iter().map(|revision| revision.as_str()).collect();
         ErrorKind::Unsupported(format!(
             "no revision in common: the server offers {theirs:?}, and this client speaks {ours:?}"

@@ -98,7 +98,7 @@ impl Endpoint {
         }
         if has_events {
             let limit = self.config.limits.max_message_bytes;
-            let decoder = || Box::new(sse::Decoder::with_max_event_size(limit));
+            let decoder = || Box::new(sse::Decoder::with_max_event_bytes(limit));
             call.events.get_or_insert_with(decoder);
             *reading = Reading::Events;
         } else {

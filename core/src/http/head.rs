@@ -3,6 +3,7 @@ use crate::span::Span;
 
 /// A request's method, as far as MCP tells them apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Method {
     /// `GET`
     Get,

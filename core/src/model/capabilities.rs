@@ -8,6 +8,7 @@ use super::JsonObject;
 /// What a server offers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ServerCapabilities {
     /// It has tools.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -53,20 +54,36 @@ impl ServerCapabilities {
         merge_option(&mut self.extensions, &other.extensions, merge_objects);
         merge_objects(&mut self.other, &other.other);
     }
+
+    setters! {
+        tools: ListCapability,
+        prompts: ListCapability,
+        resources: ResourcesCapability,
+        logging: JsonObject,
+        completions: JsonObject,
+        experimental: JsonObject,
+        extensions: JsonObject,
+    }
 }
 
 /// Support for a list of tools, prompts or roots.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ListCapability {
     /// Changes to the list are announced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub list_changed: Option<bool>,
 }
 
+impl ListCapability {
+    setters!(list_changed: bool);
+}
+
 /// Support for resources.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ResourcesCapability {
     /// A client can subscribe to changes of one resource.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,9 +93,14 @@ pub struct ResourcesCapability {
     pub list_changed: Option<bool>,
 }
 
+impl ResourcesCapability {
+    setters!(subscribe: bool, list_changed: bool);
+}
+
 /// What a client can be asked for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ClientCapabilities {
     /// It lists its roots.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -100,9 +122,20 @@ pub struct ClientCapabilities {
     pub other: JsonObject,
 }
 
+impl ClientCapabilities {
+    setters! {
+        roots: ListCapability,
+        sampling: SamplingCapability,
+        elicitation: ElicitationCapability,
+        experimental: JsonObject,
+        extensions: JsonObject,
+    }
+}
+
 /// Support for sampling.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct SamplingCapability {
     /// It honours `includeContext`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -112,9 +145,14 @@ pub struct SamplingCapability {
     pub tools: Option<JsonObject>,
 }
 
+impl SamplingCapability {
+    setters!(context: JsonObject, tools: JsonObject);
+}
+
 /// Support for elicitation. With neither mode named, it means forms.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ElicitationCapability {
     /// It shows forms.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -129,6 +167,8 @@ impl ElicitationCapability {
     pub fn has_forms(&self) -> bool {
         self.form.is_some() || self.url.is_none()
     }
+
+    setters!(form: JsonObject, url: JsonObject);
 }
 
 fn merge_option<T: Clone>(ours: &mut Option<T>, theirs: &Option<T>, merge: impl Fn(&mut T, &T)) {

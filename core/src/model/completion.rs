@@ -9,6 +9,7 @@ use super::JsonObject;
 /// The parameters of `completion/complete`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct CompleteRequestParams {
     /// The prompt or template being filled in.
     #[serde(rename = "ref")]
@@ -48,6 +49,7 @@ impl CompleteRequestParams {
 /// Names a prompt or a resource template.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(tag = "type")]
+#[non_exhaustive]
 pub enum Reference {
     /// A prompt.
     #[serde(rename = "ref/prompt")]
@@ -80,6 +82,7 @@ impl Reference {
 /// An argument that a user is typing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct CompletionArgument {
     /// Its name.
     pub name: String,
@@ -90,6 +93,7 @@ pub struct CompletionArgument {
 /// What is known besides the argument being typed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct CompletionContext {
     /// The other arguments, by name.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -99,6 +103,7 @@ pub struct CompletionContext {
 /// The answer to `completion/complete`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct CompleteResult {
     /// The suggestions.
     pub completion: Completion,
@@ -110,6 +115,7 @@ pub struct CompleteResult {
 /// Suggested values, best first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Completion {
     /// The values. Only the first [`MAX_VALUES`](Self::MAX_VALUES) are sent.
     pub values: Vec<String>,

@@ -10,6 +10,7 @@ use super::{JsonObject, Resource, ResourceContents, wire};
 /// One block of a tool result or prompt. A string converts into a text block.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Content {
     /// Text.
     Text(TextContent),
@@ -46,11 +47,7 @@ impl Content {
 
     /// An embedded resource.
     pub fn resource(resource: ResourceContents) -> Self {
-        Self::Resource(Box::new(EmbeddedResource {
-            resource,
-            annotations: None,
-            meta: None,
-        }))
+        Self::Resource(Box::new(EmbeddedResource::new(resource)))
     }
 
     /// Sets the block's annotations.
@@ -89,6 +86,7 @@ impl From<&str> for Content {
 /// A block of text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct TextContent {
     /// The text.
     pub text: String,
@@ -113,6 +111,7 @@ impl TextContent {
 /// An image or a sound.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct MediaContent {
     /// The file, in base64.
     pub data: String,
@@ -145,6 +144,7 @@ impl MediaContent {
 /// The contents of a resource, inside a result or prompt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct EmbeddedResource {
     /// The contents.
     pub resource: ResourceContents,
@@ -156,9 +156,21 @@ pub struct EmbeddedResource {
     pub meta: Option<JsonObject>,
 }
 
+impl EmbeddedResource {
+    /// Embeds `resource`.
+    pub fn new(resource: ResourceContents) -> Self {
+        Self {
+            resource,
+            annotations: None,
+            meta: None,
+        }
+    }
+}
+
 /// Hints on how a client should use or show something.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Annotations {
     /// Who it is meant for.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -189,6 +201,7 @@ pub enum Role {
 /// A picture for a user interface.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Icon {
     /// An HTTPS or `data:` URI.
     pub src: String,
@@ -218,6 +231,7 @@ impl Icon {
 /// The background that an icon was drawn for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum IconTheme {
     /// A light background.
     Light,

@@ -10,6 +10,7 @@ use super::{CreateMessageRequestParams, JsonObject};
 /// A server's question, as `{method, params}`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "method")]
+#[non_exhaustive]
 pub enum InputRequest {
     /// Asks the user. The answer is an [`ElicitResult`].
     #[serde(rename = "elicitation/create")]
@@ -46,6 +47,7 @@ impl InputRequest {
 /// A stateless server's answer when it needs more before it can finish.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct InputRequiredResult {
     /// The questions, by the keys that their answers must carry.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -61,6 +63,7 @@ pub struct InputRequiredResult {
 /// The parameters of `elicitation/create`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
+#[non_exhaustive]
 pub enum ElicitRequestParams {
     /// A form that the client shows.
     Form(ElicitRequestFormParams),
@@ -71,6 +74,7 @@ pub enum ElicitRequestParams {
 /// How a user is asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum ElicitMode {
     /// With a form.
     Form,
@@ -81,6 +85,7 @@ pub enum ElicitMode {
 /// A form for the user.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ElicitRequestFormParams {
     /// [`ElicitMode::Form`], which is also what its absence means.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -105,6 +110,7 @@ impl ElicitRequestFormParams {
 /// A page for the user to visit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ElicitRequestUrlParams {
     /// [`ElicitMode::Url`].
     pub mode: ElicitMode,
@@ -134,6 +140,7 @@ impl ElicitRequestUrlParams {
 /// The answer to `elicitation/create`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ElicitResult {
     /// What the user did.
     pub action: ElicitAction,
@@ -179,6 +186,7 @@ pub enum ElicitAction {
 /// The answer to `roots/list`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ListRootsResult {
     /// The client's roots.
     pub roots: Vec<Root>,
@@ -187,9 +195,20 @@ pub struct ListRootsResult {
     pub meta: Option<JsonObject>,
 }
 
+impl ListRootsResult {
+    /// A result with these roots.
+    pub fn new(roots: impl IntoIterator<Item = Root>) -> Self {
+        Self {
+            roots: roots.into_iter().collect(),
+            meta: None,
+        }
+    }
+}
+
 /// A directory or file that a server may work on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Root {
     /// Its `file://` URI.
     pub uri: String,

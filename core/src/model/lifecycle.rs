@@ -9,6 +9,7 @@ use super::{ClientCapabilities, Icon, JsonObject, ServerCapabilities, wire};
 /// The name and version of a client or server.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Implementation {
     /// The name that programs use.
     pub name: String,
@@ -49,6 +50,7 @@ impl Implementation {
 /// The parameters of `initialize`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct InitializeRequestParams {
     /// The newest revision that the client speaks, which may be unknown here.
     pub protocol_version: String,
@@ -65,6 +67,7 @@ pub struct InitializeRequestParams {
 /// The answer to `initialize`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct InitializeResult {
     /// The revision of the session, which may be unknown here.
     pub protocol_version: String,
@@ -83,6 +86,7 @@ pub struct InitializeResult {
 /// The answer to `server/discover`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct DiscoverResult {
     /// The revisions that the server speaks, some of which may be unknown here.
     pub supported_versions: Vec<String>,
@@ -106,6 +110,7 @@ pub struct DiscoverResult {
 /// How long, and by whom, a result may be reused. The default is "not at all".
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct CacheHint {
     /// How long the result stays fresh, in milliseconds.
     pub ttl_ms: u64,
@@ -135,6 +140,7 @@ impl CacheHint {
 /// Who may reuse a cached result.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum CacheScope {
     /// Anyone, including shared proxies.
     Public,

@@ -3,6 +3,9 @@
 //! One set of types serves every [`Revision`]. They hold what the newest revision can say, ignore
 //! fields that they do not know, and are fitted to an older revision by [`Adapt`].
 //!
+//! Each revision adds fields and kinds, so most types are `#[non_exhaustive]`. Make one with its
+//! constructor or `Default`, and then use its setters or assign to its fields.
+//!
 //! ```
 //! use mcp_sansio::model::{Adapt, Content, Resource, Revision};
 //!

@@ -10,6 +10,7 @@ use super::wire;
 /// How far a call has come. A bare number converts into it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Progress {
     /// The work done so far, which must grow from one report to the next.
     #[serde(serialize_with = "wire::number")]
@@ -71,6 +72,7 @@ pub enum LogLevel {
 /// The parameters of `notifications/message`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct LogMessage {
     /// Its severity.
     pub level: LogLevel,
@@ -97,6 +99,7 @@ impl LogMessage {
 /// Something that changed on a server.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Change {
     /// The list of tools.
     Tools,
@@ -123,6 +126,7 @@ impl Change {
 /// The changes that a `subscriptions/listen` request asks for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct SubscriptionFilter {
     /// Changes to the list of tools.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -9,6 +9,7 @@ use super::{CacheScope, Content, Icon, JsonObject, Role, wire};
 /// A message template that a user can pick. A `(name, description)` pair converts into it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Prompt {
     /// The name that requests use.
     pub name: String,
@@ -56,6 +57,7 @@ impl<N: Into<String>, D: Into<String>> From<(N, D)> for Prompt {
 /// An argument of a prompt. Its value is always a string.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct PromptArgument {
     /// The name that requests use.
     pub name: String,
@@ -85,6 +87,7 @@ impl PromptArgument {
 /// One message of a prompt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct PromptMessage {
     /// Who says it.
     pub role: Role,
@@ -113,6 +116,7 @@ impl PromptMessage {
 /// The answer to `prompts/get`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct GetPromptResult {
     /// What the messages are for.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -139,6 +143,7 @@ impl GetPromptResult {
 /// The answer to `prompts/list`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ListPromptsResult {
     /// One page of prompts.
     pub prompts: Vec<Prompt>,

@@ -10,6 +10,7 @@ use super::{Annotations, CacheHint, CacheScope, Icon, JsonObject, wire};
 /// Data that a client can read. A `(uri, name)` pair converts into it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Resource {
     /// The URI that reads use.
     pub uri: String,
@@ -68,6 +69,7 @@ impl<U: Into<String>, N: Into<String>> From<(U, N)> for Resource {
 /// A family of resources. A `(uri_template, name)` pair converts into it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ResourceTemplate {
     /// The RFC 6570 template that their URIs follow.
     pub uri_template: String,
@@ -122,6 +124,7 @@ impl<U: Into<String>, N: Into<String>> From<(U, N)> for ResourceTemplate {
 /// The contents of a resource, or of one part of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ResourceContents {
     /// The URI of what was read.
     pub uri: String,
@@ -191,6 +194,7 @@ pub enum ResourceBody {
 /// The answer to `resources/read`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ReadResourceResult {
     /// The resource, or its parts.
     pub contents: Vec<ResourceContents>,
@@ -227,6 +231,7 @@ impl ReadResourceResult {
 /// The answer to `resources/list`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ListResourcesResult {
     /// One page of resources.
     pub resources: Vec<Resource>,
@@ -248,6 +253,7 @@ pub struct ListResourcesResult {
 /// The answer to `resources/templates/list`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ListResourceTemplatesResult {
     /// One page of templates.
     pub resource_templates: Vec<ResourceTemplate>,

@@ -24,7 +24,7 @@ pub enum Revision {
 
 impl Revision {
     /// Every supported revision, newest first.
-    pub const ALL: [Self; 4] = [
+    pub const ALL: &[Self] = &[
         Self::V2026_07_28,
         Self::V2025_11_25,
         Self::V2025_06_18,
@@ -48,7 +48,8 @@ impl Revision {
     /// The revision of that name, if it is supported.
     pub fn parse(name: &str) -> Option<Self> {
         Self::ALL
-            .into_iter()
+            .iter()
+            .copied()
             .find(|revision| revision.as_str() == name)
     }
 

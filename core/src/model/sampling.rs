@@ -10,6 +10,7 @@ use super::{Content, JsonObject, MediaContent, Role, TextContent, Tool, wire};
 /// The parameters of `sampling/createMessage`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct CreateMessageRequestParams {
     /// The conversation so far.
     pub messages: Vec<SamplingMessage>,
@@ -72,6 +73,7 @@ impl CreateMessageRequestParams {
 /// The answer to `sampling/createMessage`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct CreateMessageResult {
     /// Who speaks: normally the model.
     pub role: Role,
@@ -116,6 +118,7 @@ impl CreateMessageResult {
 /// One message of a conversation with a model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct SamplingMessage {
     /// Who says it.
     pub role: Role,
@@ -194,6 +197,7 @@ impl From<&str> for SamplingBlocks {
 /// One block of a message to or from a model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum SamplingContent {
     /// Text.
     Text(TextContent),
@@ -210,6 +214,7 @@ pub enum SamplingContent {
 /// A model's call of a tool.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ToolUseContent {
     /// Ties the call to its result.
     pub id: String,
@@ -222,9 +227,22 @@ pub struct ToolUseContent {
     pub meta: Option<JsonObject>,
 }
 
+impl ToolUseContent {
+    /// A call of the tool `name`, which its result will know by `id`.
+    pub fn new(id: impl Into<String>, name: impl Into<String>, input: JsonObject) -> Self {
+        Self {
+            id: id.into(),
+            name: name.into(),
+            input,
+            meta: None,
+        }
+    }
+}
+
 /// The result of a model's call of a tool.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ToolResultContent {
     /// The `id` of the call.
     pub tool_use_id: String,
@@ -242,9 +260,23 @@ pub struct ToolResultContent {
     pub meta: Option<JsonObject>,
 }
 
+impl ToolResultContent {
+    /// The result of the call whose `id` is `tool_use_id`.
+    pub fn new(tool_use_id: impl Into<String>, content: impl Into<Vec<Content>>) -> Self {
+        Self {
+            tool_use_id: tool_use_id.into(),
+            content: content.into(),
+            ..Self::default()
+        }
+    }
+
+    setters!(structured_content: Value, is_error: bool);
+}
+
 /// What a server would like in a model. Each priority runs from 0 to 1.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ModelPreferences {
     /// Models to consider, best first.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -263,18 +295,33 @@ pub struct ModelPreferences {
     pub intelligence_priority: Option<f64>,
 }
 
+impl ModelPreferences {
+    setters! {
+        hints: impl Into<Vec<ModelHint>>,
+        cost_priority: f64,
+        speed_priority: f64,
+        intelligence_priority: f64,
+    }
+}
+
 /// Suggests a model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ModelHint {
     /// A part of its name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
 }
 
+impl ModelHint {
+    setters!(name: impl Into<String>);
+}
+
 /// The servers whose context a client should attach to a sampling request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum IncludeContext {
     /// No server.
     None,
@@ -287,15 +334,21 @@ pub enum IncludeContext {
 /// Controls a model's use of tools.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ToolChoice {
     /// Absent means [`ToolChoiceMode::Auto`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<ToolChoiceMode>,
 }
 
+impl ToolChoice {
+    setters!(mode: ToolChoiceMode);
+}
+
 /// Whether a model has to use a tool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum ToolChoiceMode {
     /// The model decides.
     Auto,

@@ -14,6 +14,7 @@ use super::{CacheScope, Content, Icon, JsonObject, wire};
 /// A function that a model can call. A `(name, description)` pair converts into it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Tool {
     /// The name that calls use.
     pub name: String,
@@ -72,6 +73,7 @@ impl<N: Into<String>, D: Into<String>> From<(N, D)> for Tool {
 /// Hints on how a tool behaves. A client cannot rely on those of a server it does not trust.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ToolAnnotations {
     /// A name for people to read.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -103,6 +105,7 @@ impl ToolAnnotations {
 /// The answer to `tools/call`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct CallToolResult {
     /// The result, for the model.
     #[serde(default)]
@@ -162,6 +165,7 @@ impl CallToolResult {
 /// The answer to `tools/list`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ListToolsResult {
     /// One page of tools.
     pub tools: Vec<Tool>,

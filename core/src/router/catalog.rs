@@ -108,7 +108,7 @@ impl<V> Catalog<V> {
 impl Listing {
     fn new(definition: &(impl Adapt + Clone + Serialize)) -> Self {
         let mut forms: Vec<(Revision, Box<str>)> = Vec::new();
-        for revision in Revision::ALL {
+        for &revision in Revision::ALL {
             let mut definition = definition.clone();
             definition.adapt(revision);
             let json = serde_json::to_string(&definition).expect("definitions are plain data");

@@ -13,7 +13,7 @@ use super::split_line;
 /// event that the stream's end cuts short is never delivered.
 #[derive(Debug, Clone)]
 pub struct Decoder {
-    max_event_size: usize,
+    max_event_bytes: usize,
     /// The start of a line whose end has not arrived.
     line: Vec<u8>,
     /// No line has ended yet, so a byte order mark is dropped.
@@ -28,6 +28,7 @@ pub struct Decoder {
 
 /// An event, borrowed from the [`Decoder`] and its input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Event<'a> {
     /// The type: `message` unless the stream named another.
     pub event: &'a str,
@@ -39,7 +40,8 @@ pub struct Event<'a> {
 
 /// An event is over the [`Decoder`]'s limit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[error("an SSE event is over the limit of {limit} bytes (`max_event_size`)")]
+#[error("an SSE event is over the limit of {limit} bytes (`max_event_bytes`)")]
+#[non_exhaustive]
 pub struct EventTooLarge {
     /// The limit, in bytes.
     pub limit: usize,
@@ -47,20 +49,20 @@ pub struct EventTooLarge {
 
 impl Decoder {
     /// The limit that [`Decoder::new`] puts on an event: 32 MiB.
-    pub const DEFAULT_MAX_EVENT_SIZE: usize = 32 << 20;
+    pub const DEFAULT_MAX_EVENT_BYTES: usize = 32 << 20;
 
     /// A decoder at the start of a stream.
     pub fn new() -> Self {
-        Self::with_max_event_size(Self::DEFAULT_MAX_EVENT_SIZE)
+        Self::with_max_event_bytes(Self::DEFAULT_MAX_EVENT_BYTES)
     }
 
-    /// A decoder that refuses an event of more than `max_event_size` bytes.
+    /// A decoder that refuses an event of more than `max_event_bytes` bytes.
     ///
     /// The size is that of the event's `data`, `id` and `event` lines without their line ends.
     /// Any other line counts only while it is being read, so keep-alive comments never add up.
-    pub fn with_max_event_size(max_event_size: usize) -> Self {
+    pub fn with_max_event_bytes(max_event_bytes: usize) -> Self {
         Self {
-            max_event_size,
+            max_event_bytes,
             line: Vec::new(),
             first_line: true,
             after_cr: false,
@@ -85,7 +87,7 @@ impl Decoder {
         input: &mut &'input [u8],
     ) -> Result<Option<Event<'a>>, EventTooLarge> {
         let between_events = self.fields.size == 0 && self.line.is_empty();
-        if between_events && let Some((id, data)) = take_plain_event(input, self.max_event_size) {
+        if between_events && let Some((id, data)) = take_plain_event(input, self.max_event_bytes) {
             (self.first_line, self.after_cr) = (false, false);
             if let Some(id) = id {
                 id.clone_into(&mut self.last_event_id);
@@ -112,7 +114,7 @@ impl Decoder {
     ///
     /// An unfinished event is dropped. The last event id and the retry time stay.
     pub fn reset(&mut self) {
-        let old = mem::replace(self, Self::with_max_event_size(self.max_event_size));
+        let old = mem::replace(self, Self::with_max_event_bytes(self.max_event_bytes));
         self.last_event_id = old.last_event_id;
         self.fields.retry = old.fields.retry;
     }
@@ -161,7 +163,7 @@ impl Decoder {
     /// Checks that the current line may grow by `more` bytes.
     #[inline]
     fn admit(&mut self, more: usize) -> Result<(), EventTooLarge> {
-        let limit = self.max_event_size;
+        let limit = self.max_event_bytes;
         if self.fields.size.saturating_add(self.line.len() + more) > limit {
             self.fields.size = usize::MAX;
             return Err(EventTooLarge { limit });

@@ -83,6 +83,7 @@ impl<'a> Frame<'a> {
 
 /// A field of a [`Frame`] holds a character that the format cannot carry there.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum InvalidField {
     /// The id holds CR, LF or NUL.
     #[error("an SSE event's id cannot hold CR, LF or NUL")]

@@ -77,10 +77,9 @@ impl Run {
                 return call.into_iter().for_each(|call| endpoint.cancel(now, call));
             }
             7 | 8 => {
-                let (roots, meta) = (Vec::new(), None);
                 let answer = match self.rng.u8(..4) {
                     0 => Err(jsonrpc::Error::internal("no")),
-                    _ => Ok(Answer::ListRoots(ListRootsResult { roots, meta })),
+                    _ => Ok(Answer::ListRoots(ListRootsResult::default())),
                 };
                 let question = self.questions.pop();
                 return question.map_or((), |question| endpoint.answer(now, question, answer));

@@ -11,7 +11,7 @@ use crate::world::World;
 
 #[test]
 fn on_a_sound_network_every_call_gets_its_result() {
-    for revision in Revision::ALL {
+    for &revision in Revision::ALL {
         for seed in 0..10 {
             let user = World::new(seed, revision, false).run();
             assert_eq!(user.errors, Vec::<String>::new(), "{revision}, seed {seed}");
@@ -22,7 +22,7 @@ fn on_a_sound_network_every_call_gets_its_result() {
 
 #[test]
 fn with_cuts_anywhere_every_call_ends_and_none_runs_twice() {
-    for revision in Revision::ALL {
+    for &revision in Revision::ALL {
         let (mut results, mut errors, mut resumptions) = (0, 0, 0);
         for seed in 0..150 {
             println!("{revision}, seed {seed}");

@@ -87,7 +87,7 @@ fn whole_floats_nulls_and_unknown_fields_are_accepted() {
 
 #[test]
 fn bad_arguments_name_the_field_in_every_revision() {
-    for revision in Revision::ALL {
+    for &revision in Revision::ALL {
         let mut peer = mirror::<Flat>(Tool::new("t", "Mirrors"), revision).unwrap();
         for (arguments, field) in [
             (json!({}), "`count`"),

@@ -79,7 +79,7 @@ fn a_full_last_page_has_no_cursor_and_a_foreign_cursor_is_refused() {
 
 #[test]
 fn each_revision_gets_its_own_form_of_a_list() {
-    for revision in Revision::ALL {
+    for &revision in Revision::ALL {
         let tool = Tool::new("t", "").title("T").icons([Icon::new("data:,")]);
         let mut router = Router::new().tool(tool, |_, ()| ().into_tool_result());
         router.set_list_cache(CacheHint::public(60));

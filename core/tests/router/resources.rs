@@ -71,7 +71,7 @@ fn contents_get_the_uri_the_mime_type_and_the_cache_hint() {
 
 #[test]
 fn a_missing_resource_has_the_code_of_its_revision() {
-    for revision in Revision::ALL {
+    for &revision in Revision::ALL {
         let router = Router::new()
             .resource(("r://gone", "r"), |_| None::<String>.into_resource_result())
             .resource(("r://broken", "r"), |_| Error::from("disk").into());

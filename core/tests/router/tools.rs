@@ -48,7 +48,7 @@ fn results_are_fitted_to_the_revision() {
 
 #[test]
 fn structured_content_goes_with_its_schema_and_a_text_copy() {
-    for revision in Revision::ALL {
+    for &revision in Revision::ALL {
         for (mut peer, value, since) in [
             (
                 serve(revision, || Ok(Json(Reading { celsius: 1.5 }))),
@@ -119,7 +119,7 @@ fn a_failure_is_for_the_model_and_a_protocol_error_for_the_client() {
 
 #[test]
 fn unknown_tools_and_methods_are_refused() {
-    for revision in Revision::ALL {
+    for &revision in Revision::ALL {
         let mut peer = serve(revision, || ());
         assert_eq!(
             error(&peer.call("nope", json!({})), -32602),

@@ -73,7 +73,7 @@ impl World {
             traces: std::env::var_os("MCP_TRACE").is_some(),
         };
         for index in 0..scene.rng.usize(1..5) {
-            let revision = pick(&mut scene.rng, &Revision::ALL);
+            let revision = pick(&mut scene.rng, Revision::ALL);
             scene.clients.push(Client::new(revision));
             if revision.is_stateless() {
                 scene.start_client(index);

@@ -89,14 +89,14 @@ fn a_whole_event_is_lent_from_the_input() {
 #[test]
 fn the_size_limit_is_exact_however_the_input_is_split() {
     for chunks in splits(b"id: 1\ndata: abc\ndata: d\n\ndata: next\n\n") {
-        let fits = decode_all(&mut Decoder::with_max_event_size(21), chunks.clone());
+        let fits = decode_all(&mut Decoder::with_max_event_bytes(21), chunks.clone());
         assert_eq!(fits.unwrap().len(), 2);
-        let over = decode_all(&mut Decoder::with_max_event_size(20), chunks);
-        assert_eq!(over, Err(EventTooLarge { limit: 20 }));
+        let over = decode_all(&mut Decoder::with_max_event_bytes(20), chunks);
+        assert_eq!(over.unwrap_err().limit, 20);
     }
     let decode = |limit| {
         decode_all(
-            &mut Decoder::with_max_event_size(limit),
+            &mut Decoder::with_max_event_bytes(limit),
             [&b"data: a\n\n"[..]],
         )
     };
@@ -105,7 +105,7 @@ fn the_size_limit_is_exact_however_the_input_is_split() {
 
 #[test]
 fn an_endless_line_is_refused_until_the_decoder_is_reset() {
-    let mut decoder = Decoder::with_max_event_size(16);
+    let mut decoder = Decoder::with_max_event_bytes(16);
     let wire = b"retry: 5\nid: 1\n\nid: 2\n: a comment that never ends";
     assert!(decode_all(&mut decoder, [&wire[..]]).is_err());
     assert!(decode_all(&mut decoder, [&b"\n\n"[..]]).is_err());
@@ -119,7 +119,7 @@ fn an_endless_line_is_refused_until_the_decoder_is_reset() {
 #[test]
 fn comments_do_not_add_up_to_the_limit() {
     let wire = ": ping\n".repeat(100) + "data: a\n\n";
-    let events = decode_all(&mut Decoder::with_max_event_size(16), [wire.as_bytes()]);
+    let events = decode_all(&mut Decoder::with_max_event_bytes(16), [wire.as_bytes()]);
     assert_eq!(events.unwrap().len(), 1);
 }
 

@@ -11,7 +11,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert_eq!(decode(Decoder::new(), wire, usize::MAX), expected);
     assert_eq!(decode(Decoder::new(), wire, size), expected);
 
-    let limited = |size| decode(Decoder::with_max_event_size(24), wire, size);
+    let limited = |size| decode(Decoder::with_max_event_bytes(24), wire, size);
     let whole = limited(usize::MAX);
     assert!(whole.is_err() || whole == expected);
     assert_eq!(whole, limited(size));

@@ -193,7 +193,7 @@ fn a_missing_capability_is_named() {
         .tool(("can", ""), async |cx: Context, ()| {
             cx.can_ask(&Roots).to_string()
         });
-    for revision in Revision::ALL {
+    for &revision in Revision::ALL {
         assert_eq!(
             text(TestClient::new(&server, revision).call_tool("can", ())),
             "true"

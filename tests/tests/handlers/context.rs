@@ -38,7 +38,7 @@ fn progress_comes_in_order_from_async_and_blocking_handlers() {
                 Ok("done")
             }),
         );
-    for revision in Revision::ALL {
+    for &revision in Revision::ALL {
         let mut client = TestClient::new(&server, revision);
         for tool in ["async", "blocking"] {
             assert_eq!(text(client.call_tool(tool, ())), "done");
@@ -59,7 +59,7 @@ fn logs_below_the_clients_level_are_left_out() {
         cx.log(LogLevel::Error, "trouble").await?;
         Ok("done")
     });
-    for revision in Revision::ALL {
+    for &revision in Revision::ALL {
         let mut client = TestClient::new(&server, revision);
         text(client.call_tool("t", ()));
         assert_eq!(client.take_logs().len(), 2);
@@ -86,7 +86,7 @@ fn a_handler_knows_who_calls() {
             cx.meta()["traceparent"],
         )
     });
-    for revision in Revision::ALL {
+    for &revision in Revision::ALL {
         let client = TestClient::configured(&server, revision, |config| {
             config.headers.append("X-Tenant", b"north");
             config.info = Implementation::new("editor", "2.0.0");
@@ -133,7 +133,7 @@ fn session_state_belongs_to_one_session_and_ends_with_it() {
 
 #[test]
 fn cancelling_drops_an_async_handler() {
-    for revision in Revision::ALL {
+    for &revision in Revision::ALL {
         let alive = Arc::new(());
         let holders = Arc::downgrade(&alive);
         let server = server().tool(("t", ""), async move |_, ()| {

@@ -19,10 +19,8 @@ struct Job {
 }
 
 fn server() -> Server {
-    let capabilities = ServerCapabilities {
-        extensions: json!({ JOBS: {} }).as_object().cloned(),
-        ..ServerCapabilities::default()
-    };
+    let capabilities =
+        ServerCapabilities::default().extensions([(JOBS.into(), json!({}))].into_iter().collect());
     let jobs = Arc::new(Mutex::new(Vec::<String>::new()));
     let (known, cleared) = (Arc::clone(&jobs), Arc::clone(&jobs));
     Server::with_config(Config::new("jobs", "1.0.0").capabilities(capabilities))

@@ -22,7 +22,7 @@ struct Page {
 
 #[test]
 fn things_come_and_go_and_listeners_hear_of_it() {
-    for revision in Revision::ALL {
+    for &revision in Revision::ALL {
         let server = server()
             .tool(("first", ""), async |_, ()| "")
             .prompt(("first", ""), async |_, ()| "")
@@ -81,7 +81,8 @@ fn things_come_and_go_and_listeners_hear_of_it() {
 fn one_publish_from_another_thread_reaches_every_revision() {
     let server = server().resource(("test://a", "a"), async |_, ()| "");
     let change = |uri: &str| Change::Resource(uri.into());
-    let mut clients = Revision::ALL.map(|revision| TestClient::new(&server, revision));
+    let connect = |&revision| TestClient::new(&server, revision);
+    let mut clients = Vec::from_iter(Revision::ALL.iter().map(connect));
     for client in &mut clients {
         client.listen([change("test://a")]).unwrap();
     }
@@ -149,13 +150,9 @@ fn capabilities_follow_from_what_is_registered() {
 
 #[test]
 fn a_declared_kind_has_an_empty_list_until_its_first_entry() {
-    let tools = Some(ListCapability {
-        list_changed: Some(true),
-    });
-    let config = Config::new("test", "1.0.0").capabilities(ServerCapabilities {
-        tools,
-        ..Default::default()
-    });
+    let tools = ListCapability::default().list_changed(true);
+    let config =
+        Config::new("test", "1.0.0").capabilities(ServerCapabilities::default().tools(tools));
     for revision in ERAS {
         let server = Server::with_config(config.clone());
         let mut client = TestClient::new(&server, revision);
@@ -174,7 +171,7 @@ fn lists_come_in_pages_and_in_order() {
         .fold(server().page_size(2), |server, name| {
             server.tool((name, ""), async |_, ()| "")
         });
-    for revision in Revision::ALL {
+    for &revision in Revision::ALL {
         let mut client = TestClient::new(&server, revision);
         let names: String = client
             .list_tools()

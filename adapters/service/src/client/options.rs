@@ -193,8 +193,8 @@ impl Options {
     /// Lists the directories that the server may work in.
     pub fn on_roots(mut self, callback: impl Callback<(), Answered<Vec<Root>>>) -> Self {
         self.callbacks.roots = Some(erase(callback));
-        let list_changed = Some(true);
-        self.configure(|config| config.capabilities.roots = Some(ListCapability { list_changed }))
+        let roots = ListCapability::default().list_changed(true);
+        self.configure(|config| config.capabilities.roots = Some(roots))
     }
 
     /// Gets a bearer token when the server asks for one, or says why there is none. All refused
@@ -265,14 +265,16 @@ impl Callbacks {
                 ElicitRequestParams::Url(page) => {
                     self.url.as_ref().ok_or_else(missing)?(page).await?
                 }
+                _ => return Err(missing()),
             }),
             InputRequest::CreateMessage { params } => {
                 Answer::CreateMessage(self.sample.as_ref().ok_or_else(missing)?(*params).await?)
             }
-            InputRequest::ListRoots { .. } => Answer::ListRoots(ListRootsResult {
-                roots: self.roots.as_ref().ok_or_else(missing)?(()).await?,
-                meta: None,
-            }),
+            InputRequest::ListRoots { .. } => {
+                let roots = self.roots.as_ref().ok_or_else(missing)?(()).await?;
+                Answer::ListRoots(ListRootsResult::new(roots))
+            }
+            _ => return Err(missing()),
         })
     }
 

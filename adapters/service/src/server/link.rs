@@ -45,11 +45,6 @@ impl Link {
         &self.node
     }
 
-    /// The name that `server` gives itself, which all its replicas have in common.
-    pub fn name_of(server: &Server) -> &str {
-        server.gate().name()
-    }
-
     /// See [`Endpoint::handle_link`].
     pub fn handle_link(&self, is_up: bool) {
         self.on_shards(|_| None, |endpoint, now| endpoint.handle_link(now, is_up));

@@ -153,6 +153,11 @@ impl Server {
         self.0.shards.wake_watchers();
     }
 
+    /// The name that the server gives itself.
+    pub fn name(&self) -> &str {
+        self.gate().name()
+    }
+
     /// A snapshot of the counters.
     pub fn stats(&self) -> Stats {
         self.0

@@ -17,10 +17,9 @@ impl TestClient {
     /// If `content` serializes to neither an object nor `null`.
     pub fn accept(&mut self, content: impl Serialize) -> &mut Self {
         let content = serde_json::to_value(content).and_then(serde_json::from_value);
-        self.prepare(Answer::Elicit(ElicitResult {
-            content: content.expect("a form's content is an object"),
-            ..ElicitResult::new(ElicitAction::Accept)
-        }))
+        let mut result = ElicitResult::new(ElicitAction::Accept);
+        result.content = content.expect("a form's content is an object");
+        self.prepare(Answer::Elicit(result))
     }
 
     /// Prepares to decline a form or a visit.
@@ -40,8 +39,7 @@ impl TestClient {
 
     /// Prepares a list of roots.
     pub fn answer_roots(&mut self, roots: impl IntoIterator<Item = Root>) -> &mut Self {
-        let (roots, meta) = (roots.into_iter().collect(), None);
-        self.prepare(Answer::ListRoots(ListRootsResult { roots, meta }))
+        self.prepare(Answer::ListRoots(ListRootsResult::new(roots)))
     }
 
     fn prepare(&mut self, answer: Answer) -> &mut Self {

@@ -80,17 +80,13 @@ impl TestClient {
         configure: impl FnOnce(&mut Config),
     ) -> Self {
         let link = Link::new(server, |config| {
-            let yes = || Some(JsonObject::new());
+            let yes = JsonObject::new;
             config.revision = Some(revision);
             config.log_level = Some(LogLevel::Debug);
-            config.capabilities.elicitation = Some(ElicitationCapability {
-                form: yes(),
-                url: yes(),
-            });
-            config.capabilities.sampling = Some(SamplingCapability {
-                context: yes(),
-                tools: yes(),
-            });
+            config.capabilities.elicitation =
+                Some(ElicitationCapability::default().form(yes()).url(yes()));
+            config.capabilities.sampling =
+                Some(SamplingCapability::default().context(yes()).tools(yes()));
             config.capabilities.roots = Some(Default::default());
             configure(config);
         });

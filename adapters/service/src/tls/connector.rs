@@ -14,17 +14,17 @@ use super::{Error, HTTP_1_1, Pem};
 #[derive(Clone)]
 pub struct Connector {
     inner: TlsConnector,
-    roots: Arc<[CertificateDer<'static>]>,
+    pub(super) roots: Arc<[CertificateDer<'static>]>,
 }
 
 impl Connector {
     /// Trusts the system's roots, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name. This reads
     /// them, so do it once.
     pub fn with_platform_roots() -> Result<Self, Error> {
-        let found = rustls_native_certs::load_native_certs();
+        let mut found = rustls_native_certs::load_native_certs();
         let mut store = RootCertStore::empty();
         // A system's store often holds a few ancient certificates that do not parse.
-        store.add_parsable_certificates(found.certs.iter().cloned());
+        found.certs.retain(|root| store.add(root.clone()).is_ok());
         if store.is_empty() {
             let causes = found.errors.iter().map(|cause| format!(" ({cause})"));
             return Err(Error::NoRoots(causes.collect()));
@@ -40,12 +40,6 @@ impl Connector {
     /// Like [`from_pem_file`](Self::from_pem_file), from the file's contents.
     pub fn from_pem(roots: impl AsRef<[u8]>) -> Result<Self, Error> {
         Self::trusting(&Pem::new(roots.as_ref()))
-    }
-
-    /// The roots that it trusts.
-    #[cfg(any(feature = "jwt", feature = "oauth"))]
-    pub(crate) fn roots(&self) -> &[CertificateDer<'static>] {
-        &self.roots
     }
 
     /// Shakes hands with the server that should be `host`, a name or an address.

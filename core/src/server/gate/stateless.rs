@@ -83,7 +83,8 @@ pub(in crate::server) fn reopen(
 #[inline]
 pub(super) fn revision(name: &[u8]) -> Option<Revision> {
     Revision::ALL
-        .into_iter()
+        .iter()
+        .copied()
         .find(|revision| revision.as_str().as_bytes() == name)
 }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use mcp_sansio_service::api::Server;
 use mcp_sansio_valkey::Valkey;
+use mcp_sansio_valkey::tls::Connector;
 
 #[derive(clap::Args)]
 pub(crate) struct Replicas {
@@ -17,6 +18,9 @@ pub(crate) struct Replicas {
     /// The certificates to trust for a rediss:// URL, in place of the system's.
     #[arg(long, value_name = "PEM", requires = "valkey")]
     valkey_ca: Option<PathBuf>,
+    /// A client certificate for Valkey, and its key.
+    #[arg(long, value_name = "PEM", requires = "valkey")]
+    valkey_identity: Option<PathBuf>,
 }
 
 impl Replicas {
@@ -29,7 +33,11 @@ impl Replicas {
             valkey = valkey.prefix(prefix);
         }
         if let Some(path) = &self.valkey_ca {
-            valkey = valkey.trust(std::fs::read(path)?);
+            valkey = valkey.trust(Connector::from_pem_file(path)?);
+        }
+        if let Some(path) = &self.valkey_identity {
+            let pem = std::fs::read(path)?;
+            valkey = valkey.identity_from_pem(&pem, &pem);
         }
         valkey.join(server)?;
         Ok(())
