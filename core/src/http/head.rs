@@ -88,7 +88,11 @@ impl RequestHead {
     }
 
     pub(crate) fn raw_target(&self) -> &[u8] {
-        &self.headers.bytes[self.target.range()]
+        self.headers.value(self.target)
+    }
+
+    pub(crate) fn headers_mut(&mut self) -> &mut Headers {
+        &mut self.headers
     }
 }
 

@@ -8,7 +8,7 @@ use crate::span::Span;
 /// `Debug` shows names only, because values hold tokens and session ids.
 #[derive(Clone, Default)]
 pub struct Headers {
-    pub(super) bytes: Vec<u8>,
+    bytes: Vec<u8>,
     fields: Vec<(Span, Span)>,
 }
 
@@ -81,6 +81,19 @@ impl Headers {
     #[inline]
     pub(crate) fn value(&self, span: Span) -> &[u8] {
         &self.bytes[span.range()]
+    }
+
+    /// The bytes that the spans lie in. They begin with the block, if there was one.
+    #[inline]
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Gives a field a new value, which takes the place of all bytes after the first `kept`.
+    pub(crate) fn set_value(&mut self, field: usize, kept: usize, value: &[u8]) {
+        self.bytes.truncate(kept);
+        self.bytes.reserve_exact(value.len());
+        self.fields[field].1 = self.store(value);
     }
 
     /// The bytes held, for limits and budgets.

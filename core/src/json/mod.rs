@@ -4,16 +4,17 @@
 //! validates a text once, with a depth limit, and reports positions. Decoding into types stays
 //! with serde_json, and encoding from them gives its output, with faster strings.
 
+mod escapes;
 mod scan;
 mod serialize;
 mod special;
-mod weigh;
+mod weight;
 mod write;
 
 use alloc::borrow::Cow;
 
 pub(crate) use scan::{Scanner, SyntaxError};
-pub(crate) use weigh::outweighs;
+
 pub(crate) use write::{write, write_number, write_one_line, write_str};
 
 /// The members of a valid JSON object, as keys and raw values. Anything else has none.
@@ -59,7 +60,7 @@ pub(crate) fn float(raw: &str) -> Option<f64> {
 #[inline]
 pub(crate) fn string(raw: &str) -> Option<Cow<'_, str>> {
     let inner = raw.strip_prefix('"')?.strip_suffix('"')?;
-    if !inner.contains('\\') {
+    if !inner.bytes().any(|byte| byte == b'\\') {
         return Some(Cow::Borrowed(inner));
     }
     serde_json::from_str(raw).ok().map(Cow::Owned)

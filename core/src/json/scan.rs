@@ -1,23 +1,21 @@
 use alloc::borrow::Cow;
 
-use super::special::{near_plain_len, plain_len};
+use core::hint::cold_path;
+
+use super::escapes::closing_quote;
+use super::special::after_plain;
+use super::weight;
 use crate::span::Span;
 
-/// The letters that make an escape after a backslash, apart from `u`.
-static IS_ESCAPE: [bool; 256] = {
-    let (mut table, mut letters) = ([false; 256], b"\"\\/bfnrt".as_slice());
-    while let [letter, rest @ ..] = letters {
-        table[*letter as usize] = true;
-        letters = rest;
-    }
-    table
-};
-
 /// A cursor that checks RFC 8259 syntax as it passes over a text.
+///
+/// What is not inlined works on a copy, so that the cursor can stay in registers.
+#[derive(Clone, Copy)]
 pub(crate) struct Scanner<'a> {
     text: &'a str,
-    at: usize,
+    rest: &'a [u8],
     depth_left: u8,
+    weight: u64,
 }
 
 /// Where and why a text stopped being acceptable JSON.
@@ -29,14 +27,25 @@ pub(crate) enum SyntaxError {
     TooDeep,
 }
 
+/// What [`Scanner::pick`] found in an object.
+pub(crate) struct Picked<const N: usize> {
+    pub(crate) object: Span,
+    /// The value of each key.
+    pub(crate) values: [Span; N],
+    /// Whether one of the keys came twice.
+    pub(crate) repeats_a_key: bool,
+}
+
 type Result<T> = core::result::Result<T, SyntaxError>;
 
 impl<'a> Scanner<'a> {
+    #[inline]
     pub(crate) fn new(text: &'a str, max_depth: u8) -> Self {
         Self {
             text,
-            at: 0,
+            rest: text.as_bytes(),
             depth_left: max_depth,
+            weight: 0,
         }
     }
 
@@ -44,27 +53,38 @@ impl<'a> Scanner<'a> {
         self.text
     }
 
-    /// Skips white space and shows the byte after it.
+    /// The [`weight`] of the objects and arrays that it has passed over.
     #[inline]
+    pub(crate) fn weight(&self) -> u64 {
+        self.weight
+    }
+
+    /// Skips white space and shows the byte after it.
+    #[inline(always)]
     pub(crate) fn peek(&mut self) -> Option<u8> {
         loop {
-            match self.byte() {
-                Some(byte @ b'!'..) => return Some(byte),
-                Some(b' ' | b'\t' | b'\r' | b'\n') => self.at += 1,
-                other => return other,
+            match self.rest {
+                [byte @ b'!'..=0xff, ..] => return Some(*byte),
+                [b' ' | b'\t' | b'\r' | b'\n', rest @ ..] => {
+                    cold_path();
+                    self.rest = rest;
+                }
+                other => return other.first().copied(),
             }
         }
     }
 
     /// Passes over one value of any kind.
-    #[inline(always)]
+    #[cfg_attr(feature = "std", inline(always))]
     pub(crate) fn value(&mut self) -> Result<Span> {
-        if self.peek() != Some(b'"') {
-            return self.other_value();
+        let first = self.peek();
+        let start = self.at();
+        match first {
+            Some(b'"') => _ = self.string()?,
+            Some(b'{' | b'[') => (self.rest, self.weight) = self.after_container()?,
+            _ => self.rest = self.after_literal()?,
         }
-        let start = self.at;
-        self.string()?;
-        Ok(Span::new(start, self.at))
+        Ok(Span::new(start, self.at()))
     }
 
     /// Passes over an object. `member` gets each key and must pass over that key's value.
@@ -73,47 +93,58 @@ impl<'a> Scanner<'a> {
         &mut self,
         mut member: impl FnMut(&mut Self, &str) -> Result<()>,
     ) -> Result<Span> {
-        self.sequence(b'{', b'}', |scanner| {
+        self.sequence(Container::OBJECT, |scanner| {
             let key = scanner.key()?;
             member(scanner, &key)
         })
     }
 
-    /// Like [`object`](Self::object), and quicker for the keys that are `usual`: comparing with a
-    /// constant lets the processor run ahead, where searching for a key's end makes it wait.
+    /// Passes over an object, and finds the values of `keys`, which need no escapes. `value` must
+    /// pass over the value of each of those.
+    ///
+    /// Put the usual keys first: comparing with a constant lets the processor run ahead, where
+    /// searching for a key's end makes it wait.
     #[inline(always)]
-    pub(crate) fn object_of<const N: usize>(
+    pub(crate) fn pick<const N: usize>(
         &mut self,
-        usual: [&'static str; N],
-        mut member: impl FnMut(&mut Self, &str) -> Result<()>,
-    ) -> Result<Span> {
-        self.sequence(
-            b'{',
-            b'}',
+        keys: &[&'static str; N],
+        mut value: impl FnMut(&mut Self, &'static str) -> Result<Span>,
+    ) -> Result<Picked<N>> {
+        let (mut values, mut repeats_a_key) = ([Span::default(); N], false);
+        let object = self.sequence(
+            Container::OBJECT,
             #[inline(always)]
             |scanner| {
-                let other;
-                let key = match usual.into_iter().find(
-                    #[inline(always)]
-                    |key| scanner.eat_key(key),
-                ) {
-                    Some(key) => key,
-                    None => {
-                        other = scanner.key()?;
-                        &other
-                    }
+                scanner.peek();
+                let mut index = 0;
+                while index < N && !scanner.eat_key(keys[index]) {
+                    index += 1;
+                }
+                if index == N {
+                    (scanner.rest, index) = scanner.after_key_among(keys)?;
+                }
+                let Some(key) = keys.get(index) else {
+                    return scanner.value().map(drop);
                 };
-                member(scanner, key)
+                repeats_a_key |= !values[index].is_empty();
+                values[index] = value(scanner, key)?;
+                Ok(())
             },
-        )
+        )?;
+        Ok(Picked {
+            object,
+            values,
+            repeats_a_key,
+        })
     }
 
     /// Passes over an array. `element` must pass over one value each time.
     pub(crate) fn array(&mut self, element: impl FnMut(&mut Self) -> Result<()>) -> Result<Span> {
-        self.sequence(b'[', b']', element)
+        self.sequence(Container::ARRAY, element)
     }
 
     /// Checks that only white space remains.
+    #[inline]
     pub(crate) fn end(&mut self) -> Result<()> {
         match self.peek() {
             None => Ok(()),
@@ -122,7 +153,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Enters a container and says whether it has any content.
-    #[inline]
+    #[inline(always)]
     pub(super) fn open(&mut self, opening: u8, closing: u8) -> Result<bool> {
         if !self.eat(opening) {
             return Err(self.expected("an object or array"));
@@ -131,11 +162,11 @@ impl<'a> Scanner<'a> {
     }
 
     /// Passes over a separator or the container's end, and says whether more follows.
-    #[inline]
+    #[inline(always)]
     pub(super) fn comma(&mut self, closing: u8) -> Result<bool> {
         if self.eat(b',') {
             Ok(true)
-        } else if self.eat(closing) {
+        } else if self.eat_exactly(closing) {
             Ok(false)
         } else {
             Err(self.expected("a comma or a closing bracket"))
@@ -143,98 +174,107 @@ impl<'a> Scanner<'a> {
     }
 
     /// Passes over a key and its colon.
-    #[inline(always)]
+    #[inline]
     pub(super) fn key(&mut self) -> Result<Cow<'a, str>> {
+        let (raw, has_escapes) = self.raw_key()?;
+        let raw = &self.text[raw.range()];
+        let spelled = Cow::Borrowed(&raw[1..raw.len() - 1]);
+        // A lone surrogate has no text, and so equals no key that anyone looks for.
+        Ok(match has_escapes {
+            true => super::string(raw).unwrap_or(spelled),
+            false => spelled,
+        })
+    }
+
+    #[inline(always)]
+    fn raw_key(&mut self) -> Result<(Span, bool)> {
         if self.peek() != Some(b'"') {
             return Err(self.expected("a key in double quotes"));
         }
-        let start = self.at;
-        let escaped = self.string()?;
-        let spelled = Cow::Borrowed(&self.text[start + 1..self.at - 1]);
-        // A lone surrogate has no text, and so equals no key that anyone looks for.
-        let key = match escaped {
-            true => super::string(&self.text[start..self.at]).unwrap_or(spelled),
-            false => spelled,
-        };
+        let start = self.at();
+        let has_escapes = self.string()?;
+        let raw = Span::new(start, self.at());
         match self.eat(b':') {
-            true => Ok(key),
+            true => Ok((raw, has_escapes)),
             false => Err(self.expected("a colon")),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn sequence(
         &mut self,
-        opening: u8,
-        closing: u8,
+        container: Container,
         mut item: impl FnMut(&mut Self) -> Result<()>,
     ) -> Result<Span> {
         self.depth_left = self.depth_left.checked_sub(1).ok_or(SyntaxError::TooDeep)?;
         self.peek();
-        let start = self.at;
-        let mut more = self.open(opening, closing)?;
-        while more {
-            item(self)?;
-            more = self.comma(closing)?;
-        }
-        self.depth_left += 1;
-        Ok(Span::new(start, self.at))
-    }
-
-    fn other_value(&mut self) -> Result<Span> {
-        let start = self.at;
-        match self.byte() {
-            Some(b'{') => return self.object(|scanner, _| scanner.value().map(drop)),
-            Some(b'[') => return self.array(|scanner| scanner.value().map(drop)),
-            Some(b'-' | b'0'..=b'9') => self.number()?,
-            _ => {
-                let word = ["true", "false", "null"]
-                    .into_iter()
-                    .find(|word| self.rest().starts_with(word.as_bytes()));
-                self.at += word.ok_or_else(|| self.expected("a value"))?.len();
+        let start = self.at();
+        if self.open(container.opening, container.closing)? {
+            self.weight += container.first_weight;
+            loop {
+                self.weight += container.item_weight;
+                item(self)?;
+                if !self.comma(container.closing)? {
+                    break;
+                }
             }
         }
-        Ok(Span::new(start, self.at))
+        self.depth_left += 1;
+        Ok(Span::new(start, self.at()))
+    }
+
+    /// The text after the object or array that is next, and the weight there.
+    #[inline(never)]
+    fn after_container(mut self) -> Result<(&'a [u8], u64)> {
+        let is_object = self.rest.first() == Some(&b'{');
+        self.sequence(
+            [Container::ARRAY, Container::OBJECT][usize::from(is_object)],
+            #[inline(always)]
+            |scanner| {
+                if is_object {
+                    scanner.raw_key()?;
+                }
+                scanner.value().map(drop)
+            },
+        )?;
+        Ok((self.rest, self.weight))
+    }
+
+    /// The text after the key that is next, however it is spelled, and its index in `keys` or
+    /// their number.
+    #[inline(never)]
+    fn after_key_among(mut self, keys: &[&str]) -> Result<(&'a [u8], usize)> {
+        let key = self.key()?;
+        let index = keys.iter().position(|known| *known == key);
+        Ok((self.rest, index.unwrap_or(keys.len())))
+    }
+
+    /// The text after the number, `true`, `false` or `null` that is next.
+    #[inline(never)]
+    fn after_literal(mut self) -> Result<&'a [u8]> {
+        match self.rest {
+            [b'-' | b'0'..=b'9', ..] => self.number().map(|()| self.rest),
+            [b't', b'r', b'u', b'e', rest @ ..]
+            | [b'n', b'u', b'l', b'l', rest @ ..]
+            | [b'f', b'a', b'l', b's', b'e', rest @ ..] => Ok(rest),
+            _ => Err(self.expected("a value")),
+        }
     }
 
     /// Passes over the string whose opening quote is next, and says whether it has escapes.
     #[inline(always)]
     fn string(&mut self) -> Result<bool> {
-        self.at += 1;
-        self.at += plain_len(self.rest());
+        self.rest = after_plain(&self.rest[1..]);
         if self.eat_exactly(b'"') {
             return Ok(false);
         }
-        self.escaped_tail().map(|()| true)
+        cold_path();
+        let text = self.text.as_bytes();
+        self.rest = &text[closing_quote(text, self.at())? + 1..];
+        Ok(true)
     }
 
-    fn escaped_tail(&mut self) -> Result<()> {
-        let mut rest = self.rest();
-        let fault = loop {
-            rest = match rest {
-                [b'\\', letter, rest @ ..] if IS_ESCAPE[usize::from(*letter)] => rest,
-                [b'\\', b'u', a, b, c, d, rest @ ..]
-                    if [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()) =>
-                {
-                    rest
-                }
-                [b'\\', ..] => break Some("a valid escape"),
-                [b'"', ..] => break None,
-                [..0x20, ..] => break Some("an escape in place of the control character"),
-                [] => break Some("a closing quote"),
-                _ => &rest[near_plain_len(rest)..],
-            };
-        };
-        self.at = self.text.len() - rest.len();
-        match fault {
-            Some(what) => Err(self.expected(what)),
-            None => {
-                self.at += 1;
-                Ok(())
-            }
-        }
-    }
-
+    #[inline(always)]
     fn number(&mut self) -> Result<()> {
         self.eat_exactly(b'-');
         if !self.eat_exactly(b'0') {
@@ -250,64 +290,85 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
+    #[inline(always)]
     fn digits(&mut self) -> Result<()> {
-        match self
-            .rest()
-            .iter()
-            .take_while(|byte| byte.is_ascii_digit())
-            .count()
-        {
-            0 => return Err(self.expected("a digit")),
-            count => self.at += count,
+        if !self.rest.first().is_some_and(u8::is_ascii_digit) {
+            return Err(self.expected("a digit"));
+        }
+        while let [b'0'..=b'9', rest @ ..] = self.rest {
+            self.rest = rest;
         }
         Ok(())
     }
 
     #[inline(always)]
     fn eat_key(&mut self, key: &str) -> bool {
-        let after = self
-            .rest()
-            .strip_prefix(b"\"")
-            .and_then(|rest| rest.strip_prefix(key.as_bytes()));
-        let found = after.is_some_and(|after| after.starts_with(b"\":"));
-        if found {
-            self.at += key.len() + 3;
+        match self.rest.split_at_checked(key.len() + 3) {
+            Some(([b'"', name @ .., b'"', b':'], rest)) if name == key.as_bytes() => {
+                self.rest = rest;
+                true
+            }
+            _ => false,
         }
-        found
     }
 
-    #[inline]
+    #[inline(always)]
     fn eat(&mut self, byte: u8) -> bool {
         self.eat_exactly(byte) || (self.peek() == Some(byte) && self.eat_exactly(byte))
     }
 
-    #[inline]
+    #[inline(always)]
     fn eat_exactly(&mut self, byte: u8) -> bool {
-        let found = self.byte() == Some(byte);
-        // A branch, so that what follows need not wait for the comparison.
-        if found {
-            self.at += 1;
+        match self.rest {
+            [first, rest @ ..] if *first == byte => {
+                self.rest = rest;
+                true
+            }
+            _ => false,
         }
-        found
     }
 
-    #[inline]
-    fn byte(&self) -> Option<u8> {
-        self.text.as_bytes().get(self.at).copied()
+    #[inline(always)]
+    fn at(&self) -> usize {
+        self.text.len() - self.rest.len()
     }
 
-    #[inline]
-    fn rest(&self) -> &'a [u8] {
-        &self.text.as_bytes()[self.at..]
-    }
-
-    #[cold]
+    #[inline(always)]
     fn expected(&self, what: &'static str) -> SyntaxError {
-        SyntaxError::Expected {
-            what,
-            at: self.at as u32,
-        }
+        cold_path();
+        SyntaxError::expected(what, self.at())
     }
+}
+
+impl SyntaxError {
+    #[inline]
+    pub(super) fn expected(what: &'static str, at: usize) -> Self {
+        let at = at as u32;
+        Self::Expected { what, at }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Container {
+    opening: u8,
+    closing: u8,
+    first_weight: u64,
+    item_weight: u64,
+}
+
+impl Container {
+    const OBJECT: Self = Self {
+        opening: b'{',
+        closing: b'}',
+        first_weight: weight::OBJECT,
+        item_weight: weight::MEMBER,
+    };
+    const ARRAY: Self = Self {
+        opening: b'[',
+        closing: b']',
+        first_weight: weight::ARRAY,
+        item_weight: weight::ELEMENT,
+    };
 }
 
 #[cfg(test)]

@@ -2,54 +2,49 @@
 
 const LANE: usize = 16;
 const BLOCK: usize = 64;
-const NEAR: usize = 8;
 
-/// How many leading bytes are neither a quote, a backslash nor a control character.
+/// What follows the leading bytes that are neither a quote, a backslash nor a control character.
 ///
 /// The loops below have no early exit within a lane or block, which lets the compiler use vector
 /// instructions for them.
 #[inline(always)]
-pub(super) fn plain_len(bytes: &[u8]) -> usize {
+pub(super) fn after_plain(bytes: &[u8]) -> &[u8] {
     // Keys, names and the runs between escapes mostly end within one lane.
     match bytes.first_chunk().map(first_special) {
-        Some(at) if at < LANE => at,
-        Some(_) => LANE + longer(&bytes[LANE..]),
-        None => by_bytes(bytes),
+        Some(at @ ..LANE) => &bytes[at..],
+        _ => after_long_run(bytes),
     }
 }
 
-/// The same, for where the next special byte is probably a few bytes away.
 #[inline(always)]
-pub(super) fn near_plain_len(bytes: &[u8]) -> usize {
-    match by_bytes(&bytes[..bytes.len().min(NEAR)]) {
-        NEAR => NEAR + plain_len(&bytes[NEAR..]),
-        len => len,
-    }
+pub(super) fn is_plain<const N: usize>(block: &[u8; N]) -> bool {
+    block
+        .iter()
+        .fold(0, |any, &byte| any | u8::from(is_special(byte)))
+        == 0
 }
 
-fn longer(bytes: &[u8]) -> usize {
-    let mut rest = bytes;
-    while let Some(lane) = rest.first_chunk() {
-        let (passed, at) = (bytes.len() - rest.len(), first_special(lane));
-        if at < LANE {
-            return passed + at;
+#[inline(never)]
+fn after_long_run(bytes: &[u8]) -> &[u8] {
+    let Some(last_lane) = bytes.last_chunk() else {
+        return &bytes[bytes.iter().take_while(|byte| !is_special(**byte)).count()..];
+    };
+    let mut rest = &bytes[LANE..];
+    while let Some((lane, after)) = rest.split_first_chunk() {
+        if let at @ ..LANE = first_special(lane) {
+            return &rest[at..];
         }
-        rest = &rest[LANE..];
-        if passed == BLOCK {
-            let plain = rest
-                .as_chunks()
-                .0
-                .iter()
-                .take_while(|block| is_plain(block));
-            rest = &rest[plain.count() * BLOCK..];
+        rest = after;
+        if bytes.len() - rest.len() == BLOCK + LANE {
+            while let Some((block, after)) = rest.split_first_chunk::<BLOCK>()
+                && is_plain(block)
+            {
+                rest = after;
+            }
         }
     }
-    let passed = bytes.len() - rest.len();
-    match bytes.last_chunk() {
-        // It overlaps only bytes that are known to be plain.
-        Some(lane) => bytes.len() - LANE + first_special(lane),
-        None => passed + by_bytes(rest),
-    }
+    // It overlaps only bytes that are known to be plain.
+    &bytes[bytes.len() - LANE + first_special(last_lane)..]
 }
 
 /// `LANE` if there is none.
@@ -60,19 +55,6 @@ fn first_special(lane: &[u8; LANE]) -> usize {
         *mark = if is_special(byte) { 0xff } else { 0 };
     }
     u128::from_le_bytes(marks).trailing_zeros() as usize / 8
-}
-
-#[inline(always)]
-fn is_plain(block: &[u8; BLOCK]) -> bool {
-    block
-        .iter()
-        .fold(0, |any, &byte| any | u8::from(is_special(byte)))
-        == 0
-}
-
-#[inline(always)]
-fn by_bytes(bytes: &[u8]) -> usize {
-    bytes.iter().take_while(|&&byte| !is_special(byte)).count()
 }
 
 #[inline(always)]
@@ -91,7 +73,7 @@ mod tests {
                 let mut text = [b'a'; 203];
                 text[at] = byte;
                 assert_eq!(
-                    super::plain_len(&text),
+                    203 - super::after_plain(&text).len(),
                     if special { at } else { 203 },
                     "{byte} at {at}"
                 );

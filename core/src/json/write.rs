@@ -3,7 +3,7 @@ use alloc::vec::Vec;
 use serde::Serialize;
 
 use super::serialize::Serializer;
-use super::special::plain_len;
+use super::special::after_plain;
 
 /// How many bytes from an escape on are looked up one by one.
 const STRETCH: usize = 48;
@@ -53,8 +53,8 @@ pub(crate) fn write_str(out: &mut Vec<u8>, text: &str) {
     out.push(b'"');
     let mut rest = text.as_bytes();
     loop {
-        let (plain, tail) = rest.split_at(plain_len(rest));
-        out.extend_from_slice(plain);
+        let tail = after_plain(rest);
+        out.extend_from_slice(&rest[..rest.len() - tail.len()]);
         if tail.is_empty() {
             break;
         }

@@ -17,35 +17,34 @@ pub(crate) struct Envelope {
 }
 
 impl Envelope {
-    /// Passes over one message. `param` must pass over the value of each member of `params`, which
+    /// Passes over one message. Where `params` is an object, `scan_params` must pass over it, which
     /// lets a caller find what it needs there without a second pass.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn scan<'a>(
         scanner: &mut Scanner<'a>,
-        mut param: impl FnMut(&mut Scanner<'a>, &str) -> Result<(), SyntaxError>,
+        mut scan_params: impl FnMut(&mut Scanner<'a>) -> Result<Span, SyntaxError>,
     ) -> Result<Self, SyntaxError> {
-        let mut envelope = Self::default();
         if scanner.peek() != Some(b'{') {
-            return scanner.value().map(|_| envelope);
+            return scanner.value().map(|_| Self::default());
         }
-        scanner.object_of(["jsonrpc", "id", "method", "params"], |scanner, key| {
-            let slot = match key {
-                "jsonrpc" => &mut envelope.version,
-                "id" => &mut envelope.id,
-                "method" => &mut envelope.method,
-                "params" => &mut envelope.params,
-                "result" => &mut envelope.result,
-                "error" => &mut envelope.error,
-                _ => return scanner.value().map(drop),
-            };
-            envelope.repeats_a_key |= !slot.is_empty();
-            *slot = match key == "params" && scanner.peek() == Some(b'{') {
-                true => scanner.object_of(["name", "arguments", "_meta"], &mut param)?,
-                false => scanner.value()?,
-            };
-            Ok(())
-        })?;
-        Ok(envelope)
+        let picked = scanner.pick(
+            &["jsonrpc", "id", "method", "params", "result", "error"],
+            #[inline(always)]
+            |scanner, key| match key == "params" && scanner.peek() == Some(b'{') {
+                true => scan_params(scanner),
+                false => scanner.value(),
+            },
+        )?;
+        let [version, id, method, params, result, error] = picked.values;
+        Ok(Self {
+            version,
+            id,
+            method,
+            params,
+            result,
+            error,
+            repeats_a_key: picked.repeats_a_key,
+        })
     }
 
     /// Checks that the members make a request, a notification or a response.

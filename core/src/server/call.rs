@@ -9,7 +9,7 @@ use core::net::SocketAddr;
 
 use serde::Deserialize;
 
-use super::message::{CLIENT_INFO_KEY, Message};
+use super::message::Message;
 use super::{CallId, Principal, SessionId};
 use crate::http::RequestHead;
 use crate::json;
@@ -61,8 +61,9 @@ impl Call {
     }
 
     /// Whether the client expects no answer. The call must still be finished; its reply is dropped.
+    #[inline]
     pub fn is_notification(&self) -> bool {
-        self.message.id().is_none()
+        !self.message.is_request()
     }
 
     /// Decodes the params. Absent ones read as an empty object.
@@ -89,12 +90,12 @@ impl Call {
 
     /// The HTTP request's method, target and fields.
     pub fn head(&self) -> &RequestHead {
-        &self.message.source.head
+        self.message.source.head()
     }
 
     /// The address at the other end of the connection, if the host knows one.
     pub fn peer(&self) -> Option<SocketAddr> {
-        self.message.source.peer
+        self.message.source.peer()
     }
 
     /// Who is calling, if the request was authorized.
@@ -116,10 +117,7 @@ impl Call {
     pub fn client_info(&self) -> Option<Implementation> {
         decode(match &self.session {
             Some((_, params)) => json::member(params, "clientInfo"),
-            None => json::member(
-                self.message.part(self.message.layout.meta)?,
-                CLIENT_INFO_KEY,
-            ),
+            None => self.message.part(self.message.layout.client_info),
         })
     }
 

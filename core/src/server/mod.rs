@@ -42,6 +42,7 @@ mod connection;
 mod endpoint;
 mod gate;
 mod ids;
+mod layout;
 mod limits;
 mod message;
 mod notification;

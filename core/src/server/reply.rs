@@ -14,7 +14,9 @@ use super::{Call, CallId, Response};
 use crate::json;
 use crate::jsonrpc::{self, Error};
 use crate::model::{Adapt, InputRequest};
+use crate::span::Span;
 
+const COMPLETE: &str = r#""complete""#;
 pub(super) const SERVER_INFO_KEY: &str = "io.modelcontextprotocol/serverInfo";
 
 /// How a [`Call`] ends, already encoded, to be passed to [`finish`](super::Endpoint::finish).
@@ -69,7 +71,7 @@ impl Call {
         mut requests: BTreeMap<String, InputRequest>,
         state: Vec<u8>,
     ) -> Reply {
-        let limit = self.message.source.gate.limits().max_state_bytes;
+        let limit = self.message.source.gate().limits().max_state_bytes;
         if !self.message.has_subject() {
             return self.reply_error(Error::internal(
                 "only tools/call, prompts/get and resources/read can ask the client",
@@ -105,34 +107,22 @@ impl Call {
         self.conclude(self.answer_with(members))
     }
 
+    /// `members` may leave a comma after the last one.
     #[inline]
     pub(super) fn answer_with(&self, members: impl FnOnce(&mut Vec<u8>)) -> Answer {
-        self.answer_object(|out| {
+        let (answer, ()) = self.answer_result(|out| {
+            out.push(b'{');
             if self.revision.is_stateless() {
-                out.extend_from_slice(self.message.source.gate.result_start().as_bytes());
+                out.extend_from_slice(self.message.source.gate().result_start().as_bytes());
             }
             members(out);
-        })
+            close_object(out);
+        });
+        answer
     }
 
     pub(super) fn answer(&self, result: &(impl Serialize + ?Sized)) -> Answer {
-        let result = match serde_json::to_string(result) {
-            Ok(result) if result.starts_with('{') => result,
-            Ok(_) => {
-                return self.answer_error(&Error::internal(
-                    "the handler's result is not a JSON object",
-                ));
-            }
-            Err(cause) => {
-                return self.answer_error(&Error::internal(format!(
-                    "the handler's result is not JSON: {cause}"
-                )));
-            }
-        };
-        self.answer_object(|out| match self.revision.is_stateless() {
-            true => self.write_completed(out, &result),
-            false => out.extend_from_slice(inside(&result).as_bytes()),
-        })
+        self.answer_written(&mut |out| json::write(out, result))
     }
 
     pub(super) fn answer_error(&self, error: &Error) -> Answer {
@@ -154,32 +144,51 @@ impl Call {
         }
     }
 
-    /// `members` may leave a comma after the last one.
     #[inline]
-    fn answer_object(&self, members: impl FnOnce(&mut Vec<u8>)) -> Answer {
+    fn answer_result<T>(&self, result: impl FnOnce(&mut Vec<u8>) -> T) -> (Answer, T) {
         let mut json = Vec::with_capacity(384);
-        jsonrpc::write::result(&mut json, self.message.id().unwrap_or("null"), |out| {
-            out.push(b'{');
-            members(out);
-            close_object(out);
-        });
-        Answer { status: 200, json }
+        let written =
+            jsonrpc::write::result(&mut json, self.message.id().unwrap_or("null"), result);
+        (Answer { status: 200, json }, written)
     }
 
-    /// Writes the members of `result`, and those of a stateless result that it lacks.
-    fn write_completed(&self, out: &mut Vec<u8>, result: &str) {
-        let (mut result_type, mut meta) = (r#""complete""#, "{}");
-        let (mut ttl, mut scope) = (None, None);
-        for (key, value) in json::members(result) {
-            match &*key {
-                "resultType" => result_type = value,
-                "_meta" => meta = value,
-                "ttlMs" => ttl = Some(value),
-                "cacheScope" => scope = Some(value),
-                _ => write_member(out, &key, Some(value)),
+    fn answer_written(
+        &self,
+        result: &mut dyn FnMut(&mut Vec<u8>) -> serde_json::Result<()>,
+    ) -> Answer {
+        let (answer, written) = self.answer_result(|out| {
+            let start = out.len();
+            result(out).map_err(|cause| format!("is not JSON: {cause}"))?;
+            if out.get(start) != Some(&b'{') {
+                return Err(String::from("is not a JSON object"));
+            }
+            if self.revision.is_stateless() {
+                self.complete(out, start);
+            }
+            Ok(())
+        });
+        match written {
+            Ok(()) => answer,
+            Err(fault) => {
+                self.answer_error(&Error::internal(format!("the handler's result {fault}")))
             }
         }
-        let is_cacheable = result_type == r#""complete""#
+    }
+
+    /// Gives the object at `out[start..]` the members of a stateless result that it lacks.
+    fn complete(&self, out: &mut Vec<u8>, start: usize) {
+        let result = simdutf8::basic::from_utf8(&out[start..]).expect("JSON is text");
+        let (mut result_type, mut meta, mut has_ttl, mut has_scope) = (None, None, false, false);
+        for (key, value) in json::members(result) {
+            match &*key {
+                "resultType" => result_type = Some(value),
+                "_meta" => meta = Some(value),
+                "ttlMs" => has_ttl = true,
+                "cacheScope" => has_scope = true,
+                _ => {}
+            }
+        }
+        let is_cacheable = result_type.is_none_or(|name| name == COMPLETE)
             && matches!(
                 self.method(),
                 "server/discover"
@@ -189,21 +198,44 @@ impl Call {
                     | "resources/templates/list"
                     | "resources/read"
             );
-        write_member(out, "resultType", Some(result_type));
-        write_member(out, "ttlMs", ttl.or(is_cacheable.then_some("0")));
-        write_member(
-            out,
-            "cacheScope",
-            scope.or(is_cacheable.then_some(r#""private""#)),
-        );
+        let missing = [
+            (result_type.is_none(), "resultType", COMPLETE),
+            (is_cacheable && !has_ttl, "ttlMs", "0"),
+            (is_cacheable && !has_scope, "cacheScope", r#""private""#),
+        ];
+        let is_empty = inside(result).trim_ascii().is_empty();
+        let own_meta = meta.map(|meta| {
+            let mut completed = Vec::new();
+            self.write_meta(&mut completed, meta);
+            (Span::locate(meta.as_bytes(), out).range(), completed)
+        });
 
-        out.extend_from_slice(br#""_meta":{"#);
-        json::members(meta).for_each(|(key, value)| write_member(out, &key, Some(value)));
+        out.pop();
+        if !is_empty {
+            out.push(b',');
+        }
+        for (_, key, value) in missing.into_iter().filter(|(is_missing, ..)| *is_missing) {
+            write_member(out, key, value);
+        }
+        match own_meta {
+            Some((place, completed)) => drop(out.splice(place, completed)),
+            None => {
+                out.extend_from_slice(br#""_meta":"#);
+                self.write_meta(out, "{}");
+            }
+        }
+        close_object(out);
+    }
+
+    /// Writes a result's `_meta`, with the server's info unless it has that.
+    fn write_meta(&self, out: &mut Vec<u8>, meta: &str) {
+        out.push(b'{');
+        json::members(meta).for_each(|(key, value)| write_member(out, &key, value));
         if json::member(meta, SERVER_INFO_KEY).is_none() {
             write_member(
                 out,
                 SERVER_INFO_KEY,
-                Some(self.message.source.gate.server_info()),
+                self.message.source.gate().server_info(),
             );
         }
         close_object(out);
@@ -246,13 +278,11 @@ pub(super) fn inside(object: &str) -> &str {
     &object[1..object.len() - 1]
 }
 
-fn write_member(out: &mut Vec<u8>, key: &str, value: Option<&str>) {
-    if let Some(value) = value {
-        json::write_str(out, key);
-        out.push(b':');
-        out.extend_from_slice(value.as_bytes());
-        out.push(b',');
-    }
+fn write_member(out: &mut Vec<u8>, key: &str, value: &str) {
+    json::write_str(out, key);
+    out.push(b':');
+    out.extend_from_slice(value.as_bytes());
+    out.push(b',');
 }
 
 #[inline]

@@ -158,8 +158,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Driver<S> {
         if len == 0 {
             return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
         }
-        // Handlers may have taken a while.
-        *now = clock::now();
+        // Handlers may have taken a while, which must not count against a client that is slow to read.
+        if len < output.len() {
+            *now = clock::now();
+        }
         self.connection.handle_written(*now, len);
         self.needs_flush = true;
         Poll::Ready(Ok(()))

@@ -2,8 +2,8 @@ use std::any::Any;
 use std::fmt;
 use std::future::poll_fn;
 use std::ops::Deref;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 use std::time::Duration;
 
@@ -28,7 +28,8 @@ pub struct Context(pub(super) Arc<Inner>);
 pub(super) struct Inner {
     call: Call,
     worker: Worker,
-    journal: Mutex<Option<Box<Journal>>>,
+    /// Most calls ask nothing, and so take no lock.
+    journal: OnceLock<Mutex<Option<Box<Journal>>>>,
     /// Notifications so far, by which a handler that never waits is made to take turns.
     pub(super) sent: AtomicU32,
 }
@@ -192,7 +193,7 @@ impl Context {
         Self(Arc::new(Inner {
             call,
             worker,
-            journal: Mutex::new(None),
+            journal: OnceLock::new(),
             sent: AtomicU32::new(0),
         }))
     }
@@ -204,7 +205,12 @@ impl Context {
     /// Turns unanswered questions into the outcome, whatever the handler made of their errors.
     #[inline]
     pub(super) fn conclude(&self, outcome: Outcome) -> Outcome {
-        match self.0.journal.lock().take() {
+        match self
+            .0
+            .journal
+            .get()
+            .and_then(|journal| journal.lock().take())
+        {
             Some(journal) => journal.finish(outcome),
             None => outcome,
         }
@@ -220,12 +226,8 @@ impl Context {
     }
 
     fn with_journal<R>(&self, operation: impl FnOnce(&mut Journal) -> R) -> R {
-        operation(
-            self.0
-                .journal
-                .lock()
-                .get_or_insert_with(|| Box::new(Journal::new(self))),
-        )
+        let mut journal = self.0.journal.get_or_init(Mutex::default).lock();
+        operation(journal.get_or_insert_with(|| Box::new(Journal::new(self))))
     }
 }
 

@@ -55,7 +55,9 @@ fn finish(worker: &Worker, now: Instant, reply: Reply) {
         state.endpoint.finish(now, reply);
         state.take_call_wakers(call)
     });
-    watchers.into_iter().for_each(Waker::wake);
+    if let Some(watchers) = watchers {
+        watchers.into_iter().for_each(Waker::wake);
+    }
 }
 
 impl Run {

@@ -44,9 +44,10 @@ pub(super) struct State {
 
 /// What is left to do once the lock is released.
 enum Effect {
-    Wake(Waker),
+    Wake(SmallVec<[Waker; 1]>),
     Act(Action),
-    Drop(Vec<Arc<dyn Any + Send + Sync>>),
+    /// The action that ends a session, and the session's values to drop.
+    End(Action, Vec<Arc<dyn Any + Send + Sync>>),
 }
 
 impl Shards {
@@ -91,7 +92,13 @@ impl Shards {
         }
         match request.session() {
             Some(session) => session.shard(self.len()),
-            None if !request.starts_session() => HOME.with(|home| home % self.len()),
+            None if !request.starts_session() => HOME.with(|home| {
+                if *home < self.len() {
+                    *home
+                } else {
+                    home % self.len()
+                }
+            }),
             None if self.gate.has_room_for_a_session() => {
                 SESSIONS.fetch_add(1, Relaxed) % self.len()
             }
@@ -115,9 +122,13 @@ impl Shards {
     ) -> R {
         let mut state = self.shards[shard].0.lock();
         let result = operation(&mut state);
-        let mut effects = SmallVec::<[Effect; 2]>::new();
-        while let Some(action) = state.endpoint.poll_action() {
-            state.translate(action, &mut effects);
+        // There is seldom more than one.
+        let first = state.next_effect();
+        let mut others = Vec::new();
+        if first.is_some() {
+            while let Some(effect) = state.next_effect() {
+                others.push(effect);
+            }
         }
         let is_due_sooner = state.advance_watch();
         drop(state);
@@ -125,12 +136,9 @@ impl Shards {
         if is_due_sooner {
             self.wake_watchers();
         }
-        for effect in effects {
-            match effect {
-                Effect::Wake(waker) => waker.wake(),
-                Effect::Act(action) => act(action),
-                Effect::Drop(values) => drop(values),
-            }
+        if let Some(first) = first {
+            first.apply(&mut act);
+            others.into_iter().for_each(|effect| effect.apply(&mut act));
         }
         result
     }
@@ -153,6 +161,20 @@ impl Shards {
     pub(super) fn wake_watchers(&self) {
         let watchers = std::mem::take(&mut *self.watchers.lock());
         watchers.into_iter().for_each(Waker::wake);
+    }
+}
+
+impl Effect {
+    #[inline]
+    fn apply(self, act: &mut dyn FnMut(Action)) {
+        match self {
+            Self::Wake(wakers) => wakers.into_iter().for_each(Waker::wake),
+            Self::Act(action) => act(action),
+            Self::End(action, values) => {
+                drop(values);
+                act(action);
+            }
+        }
     }
 }
 
@@ -197,10 +219,10 @@ impl State {
 
     /// The wakers of a call that its handler has just finished.
     #[inline]
-    pub(super) fn take_call_wakers(&mut self, call: CallId) -> SmallVec<[Waker; 1]> {
+    pub(super) fn take_call_wakers(&mut self, call: CallId) -> Option<SmallVec<[Waker; 1]>> {
         match self.call_wakers.is_empty() {
-            true => SmallVec::new(),
-            false => self.call_wakers.remove(&call).unwrap_or_default(),
+            true => None,
+            false => self.call_wakers.remove(&call),
         }
     }
 
@@ -220,22 +242,38 @@ impl State {
         sooner.map(|due| self.watched_until = due).is_some()
     }
 
-    #[inline]
-    fn translate(&mut self, action: Action, effects: &mut SmallVec<[Effect; 2]>) {
-        match action {
+    #[inline(always)]
+    fn next_effect(&mut self) -> Option<Effect> {
+        loop {
+            match self.endpoint.poll_action()? {
+                action @ Action::Dispatch(_) => return Some(Effect::Act(action)),
+                action => {
+                    if let effect @ Some(_) = self.translate(action) {
+                        return effect;
+                    }
+                }
+            }
+        }
+    }
+
+    fn translate(&mut self, action: Action) -> Option<Effect> {
+        Some(match action {
             Action::PollTransmit(exchange) => {
-                effects.extend(self.exchange_wakers.remove(&exchange).map(Effect::Wake))
+                Effect::Wake([self.exchange_wakers.remove(&exchange)?].into())
             }
             Action::Cancel(call) | Action::Unblock(call) => {
-                effects.extend(self.take_call_wakers(call).into_iter().map(Effect::Wake))
+                Effect::Wake(self.call_wakers.remove(&call)?)
             }
-            Action::ExpireSession(session, _) => {
-                effects.extend(self.session_values.remove(&session).map(Effect::Drop));
-                effects.push(Effect::Act(action));
+            Action::ExpireSession(session, _) => Effect::End(
+                action,
+                self.session_values.remove(&session).unwrap_or_default(),
+            ),
+            Action::Store(command) => {
+                self.post(*command);
+                return None;
             }
-            Action::Store(command) => self.post(*command),
-            _ => effects.push(Effect::Act(action)),
-        }
+            _ => Effect::Act(action),
+        })
     }
 
     /// This runs under the lock, because commands must keep their order.

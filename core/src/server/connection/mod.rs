@@ -17,7 +17,7 @@ pub use backend::Backend;
 use self::output::Output;
 use self::reading::Body;
 use self::verifying::Paused;
-use super::gate::over_budget;
+use super::gate::{LastHead, over_budget};
 use super::response::Refusal;
 use super::{ExchangeId, Gate, Response, Transmit};
 use crate::Instant;
@@ -41,7 +41,7 @@ const FREE_INPUT: usize = 8 * 1024;
 /// [`poll_token`](Self::poll_token) gives after either of the first two steps.
 ///
 /// If the socket fails, or the host gives up on it, it must call [`close`](Self::close). An idle
-/// connection holds no buffer.
+/// connection holds no buffer, only the head of its last POST.
 pub struct Connection {
     gate: Gate,
     peer: Option<SocketAddr>,
@@ -49,6 +49,7 @@ pub struct Connection {
     /// When the state began, or last made progress.
     since: Instant,
     head_reader: HeadReader,
+    last_head: Option<LastHead>,
     /// What has arrived and cannot be used yet.
     input: Vec<u8>,
     /// The share of `input` in `max_buffered_bytes`.
@@ -94,6 +95,7 @@ impl Connection {
             state: State::Unused,
             since: now,
             head_reader: HeadReader::new(limits.max_head_bytes),
+            last_head: None,
             input: Vec::new(),
             counted_input: 0,
             output: Output::default(),
@@ -159,7 +161,9 @@ impl Connection {
     #[inline]
     pub fn poll_output(&mut self, now: Instant, backend: &mut impl Backend) -> &[u8] {
         self.output.count_stalled(&self.gate);
-        self.handle_input(now, backend, &[]);
+        if !self.awaits_a_request() {
+            self.handle_input(now, backend, &[]);
+        }
         self.handle_deadlines(now, backend);
         self.output.pending()
     }
@@ -213,6 +217,15 @@ impl Connection {
         self.input = Vec::new();
         self.count_input(now);
         self.output.discard(&self.gate);
+    }
+
+    /// Whether nothing but input or a time-out can move it on.
+    #[inline]
+    fn awaits_a_request(&self) -> bool {
+        matches!(self.state, State::Idle)
+            && self.input.is_empty()
+            && !self.has_input_ended
+            && !self.gate.is_closing()
     }
 
     /// Charges a long unfinished head, or pipelined requests, to the budget. If they do not fit,
@@ -269,6 +282,10 @@ impl Connection {
     fn send(&mut self, now: Instant, transmit: Transmit, input: &[u8]) {
         if self.gate.is_closing() {
             self.output.close_after_response();
+        }
+        // A stream may last for hours, and its connection should be small meanwhile.
+        if matches!(transmit, Transmit::OpenStream(_)) {
+            self.last_head = None;
         }
         let has_ended = matches!(transmit, Transmit::SendResponse(_) | Transmit::CloseStream);
         self.output.write(now, transmit);

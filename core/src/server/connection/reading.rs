@@ -8,6 +8,7 @@ use super::{Backend, Connection, State};
 use crate::Instant;
 use crate::http::{self, Method};
 use crate::http1::{self, BodyLength, BodyReader, Framing};
+use crate::server::gate::LastHead;
 use crate::server::response::Refusal;
 use crate::server::{Incoming, Response, Transmit};
 
@@ -30,6 +31,25 @@ impl Connection {
         backend: &mut impl Backend,
         input: &mut &[u8],
     ) -> bool {
+        if input.is_empty() {
+            return self.wait_for_head(now, input);
+        }
+        let last_head = self.last_head.as_mut();
+        let repeated = last_head
+            .filter(|_| matches!(self.state, State::Idle))
+            .and_then(|last_head| last_head.admit(input));
+        match repeated {
+            Some((incoming, framing)) => {
+                self.output.start_response(Some((false, framing)));
+                self.start_request(now, backend, input, incoming, framing);
+                true
+            }
+            None => self.parse_head(now, backend, input),
+        }
+    }
+
+    #[inline(never)]
+    fn parse_head(&mut self, now: Instant, backend: &mut impl Backend, input: &mut &[u8]) -> bool {
         let (head, framing) = match self.head_reader.read_request(input) {
             Ok(Some(request)) => request,
             Ok(None) => return self.wait_for_head(now, input),
@@ -38,12 +58,8 @@ impl Connection {
                 return true;
             }
         };
-        if !framing.is_http10
-            && !head
-                .headers()
-                .raw()
-                .any(|(name, _)| http::is_name(name, b"host"))
-        {
+        let is_host = |(name, _)| http::is_name(name, b"host");
+        if !framing.is_http10 && !head.headers().raw().any(is_host) {
             self.refuse_and_close(
                 now,
                 http1::Error::Malformed("HTTP/1.1 needs a Host header").into(),
@@ -54,19 +70,32 @@ impl Connection {
             .start_response(Some((head.method() == Method::Head, framing)));
         self.since = now;
         match self.gate.admit(head, self.peer) {
-            Ok(mut incoming) => {
-                if incoming.is_unverified() {
-                    match self.verify(now, backend, incoming, framing) {
-                        Some(verified) => incoming = verified,
-                        None => return true,
-                    }
-                }
-                let body = self.invite_body(now, incoming, framing, !input.is_empty());
-                self.read_body(now, backend, input, body);
+            Ok(incoming) => {
+                self.last_head = LastHead::of(&incoming, framing);
+                self.start_request(now, backend, input, incoming, framing);
             }
             Err(response) => self.answer_early(now, response, framing),
         }
         true
+    }
+
+    fn start_request(
+        &mut self,
+        now: Instant,
+        backend: &mut impl Backend,
+        input: &mut &[u8],
+        mut incoming: Incoming,
+        framing: Framing,
+    ) {
+        self.since = now;
+        if incoming.is_unverified() {
+            match self.verify(now, backend, incoming, framing) {
+                Some(verified) => incoming = verified,
+                None => return,
+            }
+        }
+        let body = self.invite_body(now, incoming, framing, !input.is_empty());
+        self.read_body(now, backend, input, body);
     }
 
     #[inline]
@@ -117,6 +146,7 @@ impl Connection {
         }
     }
 
+    #[inline]
     fn wait_for_head(&mut self, now: Instant, input: &[u8]) -> bool {
         if input.is_empty() {
             if self.has_input_ended || self.gate.is_closing() {

@@ -6,11 +6,11 @@ use core::any::Any;
 use core::fmt;
 
 use super::Request;
-use super::fields::Summary;
+use super::source::{Admitted, Source};
 use crate::Instant;
 use crate::http::RequestHead;
 use crate::server::auth::{self, Challenge};
-use crate::server::message::Source;
+
 use crate::server::response::Refusal;
 use crate::server::{Limits, Principal, Response, TokenError, Verdict};
 
@@ -19,13 +19,11 @@ use crate::server::{Limits, Principal, Response, TokenError, Verdict};
 /// An `Err` from any method is the whole answer to the request.
 pub struct Incoming {
     source: Source,
-    summary: Summary,
-    origin: Option<Box<str>>,
     body: Vec<u8>,
     standing: Standing,
 }
 
-pub(super) enum Standing {
+enum Standing {
     Admitted,
     /// Its token has not been accepted. It may have a fault, which is told once that has.
     Unverified(Option<Box<Refusal>>),
@@ -34,7 +32,7 @@ pub(super) enum Standing {
 impl Incoming {
     /// The head.
     pub fn head(&self) -> &RequestHead {
-        &self.source.head
+        self.source.head()
     }
 
     /// The bearer token, for as long as it needs a [verdict](Self::handle_verdict).
@@ -46,11 +44,11 @@ impl Incoming {
     /// Takes the host's verdict on the [`token`](Self::token), and checks the principal's expiry
     /// and scopes. Until this has succeeded, the body is refused with 500.
     pub fn handle_verdict(&mut self, now: Instant, verdict: Verdict) -> Result<(), Response> {
-        let scopes = &self.source.gate.config().scopes;
+        let scopes = &self.source.gate().config().scopes;
         let challenge = |challenge: Challenge| {
             challenge
-                .into_response(&self.source.gate, None)
-                .readable_by(self.origin.as_deref())
+                .into_response(self.source.gate(), None)
+                .readable_by(self.source.admitted.origin.as_deref())
         };
         let principal = verdict.map_err(|error| match error {
             TokenError::Invalid(reason) => challenge(Challenge::Invalid(reason)),
@@ -100,7 +98,7 @@ impl Incoming {
         if self.is_unverified() {
             return Err(self.refuse(no_verdict()));
         }
-        Request::parse(self.source, &self.summary, self.origin, self.body)
+        Request::parse(self.source, self.body)
     }
 
     /// The answer for a body that has made no progress for
@@ -108,12 +106,12 @@ impl Incoming {
     /// [`verify_timeout`](Limits::verify_timeout).
     pub fn time_out(self) -> Response {
         if self.is_unverified() {
-            let limit = self.source.gate.limits().verify_timeout;
+            let limit = self.source.gate().limits().verify_timeout;
             return self.refuse(Refusal::busy(format!(
                 "the token could not be verified within {limit:?} (verify_timeout)"
             )));
         }
-        let limit = self.source.gate.limits().body_timeout;
+        let limit = self.source.gate().limits().body_timeout;
         self.refuse(Refusal::new(
             408,
             format!("the body stalled for {limit:?} (body_timeout)"),
@@ -125,19 +123,24 @@ impl Incoming {
         self.refuse(Refusal::new(400, "the body was cut short or badly framed"))
     }
 
-    pub(super) fn new(
-        source: Source,
-        summary: Summary,
-        origin: Option<Box<str>>,
-        standing: Standing,
-    ) -> Self {
+    /// A `fault` is told once the token has been accepted.
+    #[inline]
+    pub(super) fn new(admitted: Arc<Admitted>, fault: Option<Box<Refusal>>) -> Self {
         Self {
-            source,
-            summary,
-            origin,
+            standing: match admitted.needs_verdict {
+                true => Standing::Unverified(fault),
+                false => Standing::Admitted,
+            },
+            source: Source::new(admitted),
             body: Vec::new(),
-            standing,
         }
+    }
+
+    /// The head, unless it has a fault that has not been told yet.
+    #[inline]
+    pub(super) fn sound_head(&self) -> Option<&Arc<Admitted>> {
+        let has_fault = matches!(self.standing, Standing::Unverified(Some(_)));
+        (!has_fault).then_some(&self.source.admitted)
     }
 
     #[inline]
@@ -147,19 +150,24 @@ impl Incoming {
 
     /// Memory follows what has arrived rather than what was declared, so that a head alone cannot
     /// claim the budget.
+    #[inline]
     fn grow(&mut self, needed: usize) -> Result<(), Refusal> {
         if self.is_unverified() {
             return Err(no_verdict());
         }
-        let Source {
-            gate, head, held, ..
-        } = &mut self.source;
+        let Source { admitted, held, .. } = &mut self.source;
+        let Admitted {
+            gate,
+            head,
+            summary,
+            ..
+        } = &**admitted;
         let limits = gate.limits();
         let most = limits.max_body_bytes.min(u32::MAX as usize);
         if needed > most {
             return Err(too_large(limits));
         }
-        let capacity = match self.summary.declared_length {
+        let capacity = match summary.declared_length {
             Some(declared) if declared >= needed => declared.min(needed.saturating_mul(4)),
             _ => needed.saturating_mul(2),
         }
@@ -169,15 +177,16 @@ impl Incoming {
             return Err(over_budget(limits));
         }
         *held = holding;
-        self.body.reserve_exact(capacity - self.body.len());
+        match self.body.is_empty() {
+            // Nearly always, and quicker than growing.
+            true => self.body = Vec::with_capacity(capacity),
+            false => self.body.reserve_exact(capacity - self.body.len()),
+        }
         Ok(())
     }
 
     pub(in crate::server) fn refuse(&self, refusal: Refusal) -> Response {
-        self.source
-            .gate
-            .refuse(refusal, None)
-            .readable_by(self.origin.as_deref())
+        self.source.refuse(refusal, None)
     }
 }
 

@@ -3,7 +3,9 @@
 mod access;
 mod fields;
 mod incoming;
+mod repeat;
 mod request;
+mod source;
 mod stateless;
 
 use alloc::format;
@@ -15,14 +17,16 @@ use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 pub(super) use fields::Accept;
 pub use incoming::Incoming;
 pub(super) use incoming::over_budget;
+pub(super) use repeat::LastHead;
 pub use request::Request;
 pub(super) use request::{Kind, Messages, Reopened};
+pub(super) use source::Source;
 pub(super) use stateless::reopen;
 
 use self::fields::{Fields, Summary};
-use self::incoming::Standing;
+use self::source::Admitted;
 use super::budget::Budget;
-use super::message::Source;
+
 use super::response::Refusal;
 use super::{Config, Limits, Response, auth, reply};
 use crate::http::{Method, RequestHead};
@@ -91,31 +95,25 @@ impl Gate {
                 access::preflight(&head, origin.is_some()).with_header("allow", METHODS),
             );
         }
-        let checked = fields.check(head.method(), config);
-        let (summary, standing) = if self.0.requires_token.load(Relaxed) {
+        let needs_verdict = self.requires_token();
+        if needs_verdict && let Err(challenge) = auth::bearer_token(&head) {
+            return answer(challenge.into_response(self, None));
+        }
+        let (summary, fault) = match fields.check(head.method(), config) {
+            Ok(summary) => (summary, None),
             // A client starts to authorize only on a 401, so that comes before any other fault.
-            if let Err(challenge) = auth::bearer_token(&head) {
-                return answer(challenge.into_response(self, None));
-            }
-            match checked {
-                Ok(summary) => (summary, Standing::Unverified(None)),
-                Err(refusal) => (Summary::none(), Standing::Unverified(Some(refusal.into()))),
-            }
-        } else {
-            match checked {
-                Ok(summary) => (summary, Standing::Admitted),
-                Err(refusal) => return answer(self.refuse(refusal, None)),
-            }
+            Err(refusal) if needs_verdict => (Summary::none(), Some(refusal.into())),
+            Err(refusal) => return answer(self.refuse(refusal, None)),
         };
-        let source = Source {
+        let admitted = Admitted {
             gate: self.clone(),
             head,
             peer,
-            principal: None,
-            attachment: None,
-            held: 0,
+            summary,
+            origin,
+            needs_verdict,
         };
-        Ok(Incoming::new(source, summary, origin, standing))
+        Ok(Incoming::new(Arc::new(admitted), fault))
     }
 
     /// From now on, serves only requests whose bearer token the host [accepts](Incoming::handle_verdict).
@@ -209,6 +207,11 @@ impl Gate {
     #[cfg(feature = "replicas")]
     pub(super) fn share_keys(&self) {
         self.0.shares_keys.store(true, Relaxed);
+    }
+
+    #[inline]
+    fn requires_token(&self) -> bool {
+        self.0.requires_token.load(Relaxed)
     }
 
     pub(super) fn close(&self) {

@@ -7,15 +7,17 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
 
-use super::fields::{Accept, McpFields, Summary};
+use super::fields::{Accept, McpFields};
+use super::source::{Admitted, Source};
 use super::{incoming, stateless};
 use crate::Instant;
 use crate::http::Method;
-use crate::json::{self, Scanner, SyntaxError};
+use crate::json::Scanner;
 use crate::jsonrpc::Error;
 use crate::model::Revision;
 use crate::server::ids::EventId;
-use crate::server::message::{Layout, Message, Source};
+use crate::server::layout::{Layout, check_scan};
+use crate::server::message::{Message, Text};
 use crate::server::response::Refusal;
 use crate::server::{Principal, Response, SessionId};
 
@@ -48,9 +50,6 @@ pub(in crate::server) struct Reopened {
     pub(in crate::server) expiry: Instant,
 }
 
-/// A refusal, and the raw id of the request that it answers.
-struct Failure(Box<(Refusal, Option<String>)>);
-
 impl Request {
     /// The session that the request belongs to. It must go to that session's
     /// [shard](SessionId::shard); any other request may go to any shard.
@@ -67,29 +66,21 @@ impl Request {
     }
 
     #[inline]
-    pub(super) fn parse(
-        source: Source,
-        summary: &Summary,
-        origin: Option<Box<str>>,
-        body: Vec<u8>,
-    ) -> Result<Self, Response> {
-        let gate = source.gate.clone();
-        let kind = match source.head.method() {
-            Method::Post => {
-                read_messages(source, body).and_then(|messages| classify(messages, &summary.mcp))
-            }
-            _ => classify_bodiless(&source, &summary.mcp).map_err(Failure::from),
+    pub(super) fn parse(source: Source, body: Vec<u8>) -> Result<Self, Response> {
+        let Admitted {
+            summary, origin, ..
+        } = &*source.admitted;
+        let (accept, origin) = (summary.accept, origin.clone());
+        let kind = match source.head().method() {
+            Method::Post => classify(read_messages(source, body)?)?,
+            _ => classify_bodiless(&source, &summary.mcp)
+                .map_err(|refusal| source.refuse(refusal, None))?,
         };
-        match kind {
-            Ok(kind) => Ok(Self {
-                kind,
-                accept: summary.accept,
-                origin,
-            }),
-            Err(Failure(failure)) => Err(gate
-                .refuse(failure.0, failure.1.as_deref())
-                .readable_by(origin.as_deref())),
-        }
+        Ok(Self {
+            kind,
+            accept,
+            origin,
+        })
     }
 }
 
@@ -127,43 +118,32 @@ impl Messages {
 }
 
 #[inline]
-fn read_messages(source: Source, mut body: Vec<u8>) -> Result<Messages, Failure> {
+fn read_messages(source: Source, mut body: Vec<u8>) -> Result<Messages, Response> {
     // Blanking a byte-order mark keeps the positions in error messages true.
     if body.starts_with("\u{feff}".as_bytes()) {
         body[..3].fill(b' ');
     }
-    let text = String::from_utf8(body).map_err(|cause| {
-        Error::new(
-            Error::PARSE_ERROR,
-            format!("the body is not UTF-8: {cause}"),
-        )
-    })?;
-    let limits = source.gate.limits();
-    if json::outweighs(&text, limits.max_json_depth, limits.max_decoded_bytes) {
-        let cause = format!(
-            "the body's objects and arrays would take more than {} bytes (max_decoded_bytes)",
-            limits.max_decoded_bytes
-        );
-        return Err(Refusal::new(413, cause).into());
+    let text = Text::new(body).map_err(|error| source.refuse(error.into(), None))?;
+    if Scanner::new(&text, 0).peek() == Some(b'[') {
+        let batch = read_batch(&source, &text).map_err(|refusal| source.refuse(refusal, None))?;
+        return Ok(Messages::Batch(batch));
     }
-    let mut scanner = Scanner::new(&text, limits.max_json_depth);
-    if scanner.peek() == Some(b'[') {
-        return read_batch(&source, scanner);
-    }
-    let layout = Layout::scan(&mut scanner)?;
-    scanner.end()?;
-    Ok(Messages::One(Arc::new(Message::new(source, text, layout)?)))
+    let layout = Layout::read(&text, source.gate().limits())
+        .map_err(|(refusal, id)| source.refuse(refusal, id))?;
+    Ok(Messages::One(Message::new(source, text, layout)))
 }
 
-fn read_batch(source: &Source, mut scanner: Scanner<'_>) -> Result<Messages, Failure> {
-    let (gate, limits) = (&source.gate, source.gate.limits());
+#[inline(never)]
+fn read_batch(source: &Source, text: &str) -> Result<Vec<Arc<Message>>, Refusal> {
+    let (gate, limits) = (source.gate(), source.gate().limits());
+    let mut scanner = Scanner::new(text, limits.max_json_depth);
     let mut spans = Vec::new();
-    scanner.array(|scanner| {
+    let scanned = scanner.array(|scanner| {
         let span = scanner.value()?;
         spans.extend((spans.len() <= limits.max_batch).then_some(span));
         Ok(())
-    })?;
-    scanner.end()?;
+    });
+    check_scan(scanned, scanner, limits)?;
     if spans.is_empty() {
         return Err(Error::invalid_request("the batch is empty").into());
     }
@@ -174,47 +154,33 @@ fn read_batch(source: &Source, mut scanner: Scanner<'_>) -> Result<Messages, Fai
                 "the batch has more than {} messages (max_batch)",
                 limits.max_batch
             ),
-        )
-        .into());
+        ));
     }
     let read = |text: &str| {
-        let held = text.len() + source.head.headers().size();
+        let layout = Layout::read(text, limits).map_err(|(refusal, _)| refusal)?;
+        let held = text.len() + source.head().headers().size();
         if !gate.budgets().buffered.take_bytes(held, held * spans.len()) {
-            return Err(Failure::from(incoming::over_budget(limits)));
+            return Err(incoming::over_budget(limits));
         }
-        let (principal, attachment) = (source.principal.clone(), source.attachment.clone());
         let source = Source {
-            gate: gate.clone(),
-            head: source.head.clone(),
-            peer: source.peer,
-            principal,
-            attachment,
+            admitted: source.admitted.clone(),
+            principal: source.principal.clone(),
+            attachment: source.attachment.clone(),
             held,
         };
-        let layout = Layout::scan(&mut Scanner::new(text, limits.max_json_depth))?;
-        Ok(Arc::new(
-            Message::new(source, text.into(), layout).map_err(|(_, error)| error)?,
-        ))
+        Ok(Message::new(source, Text::new(text.into())?, layout))
     };
-    spans
-        .iter()
-        .map(|span| read(&scanner.text()[span.range()]))
-        .collect::<Result<_, _>>()
-        .map(Messages::Batch)
+    spans.iter().map(|span| read(&text[span.range()])).collect()
 }
 
 #[inline]
-fn classify(messages: Messages, fields: &McpFields) -> Result<Kind, Failure> {
-    let fail = |refusal: Refusal| Failure::new(refusal, messages.id().map(String::from));
+fn classify(messages: Messages) -> Result<Kind, Response> {
     let first = &messages.as_slice()[0];
-    let is_batch = matches!(messages, Messages::Batch(_));
+    let (source, fields) = (&first.source, &first.source.admitted.summary.mcp);
+    let fail = |refusal: Refusal| source.refuse(refusal, messages.id());
     let is_stateless = stateless::applies(first, fields);
-    if is_batch
-        && (is_stateless
-            || messages
-                .as_slice()
-                .iter()
-                .any(|message| message.method() == "initialize"))
+    if let Messages::Batch(batch) = &messages
+        && (is_stateless || batch.iter().any(|message| message.method() == "initialize"))
     {
         return Err(fail(Refusal::new(
             400,
@@ -232,14 +198,14 @@ fn classify(messages: Messages, fields: &McpFields) -> Result<Kind, Failure> {
     if first.method() == "initialize" && first.is_request() {
         return Ok(Kind::Initialize(first.clone()));
     }
-    let revision = stated_revision(&first.source, fields).map_err(fail)?;
-    if !first.source.gate.config().keeps_sessions {
+    let revision = stated_revision(source, fields).map_err(fail)?;
+    if !source.gate().config().keeps_sessions {
         return Ok(Kind::Sessionless(
             revision.unwrap_or(Revision::V2025_03_26),
             messages,
         ));
     }
-    let session = session(&first.source, fields).map_err(fail)?;
+    let session = session(source, fields).map_err(fail)?;
     Ok(Kind::InSession(session, messages))
 }
 
@@ -252,12 +218,12 @@ fn classify_bodiless(source: &Source, fields: &McpFields) -> Result<Kind, Refusa
         ));
     }
     let (session, principal) = (session(source, fields)?, source.principal.clone());
-    if source.head.method() == Method::Delete {
+    if source.head().method() == Method::Delete {
         return Ok(Kind::Delete(session, principal));
     }
     let last_event = match fields.last_event_id.filter(|id| !id.is_empty()) {
         Some(id) => Some(
-            EventId::parse(source.head.headers().value(id)).ok_or_else(Refusal::unknown_event)?,
+            EventId::parse(source.head().headers().value(id)).ok_or_else(Refusal::unknown_event)?,
         ),
         None => None,
     };
@@ -275,7 +241,7 @@ fn stated_revision(source: &Source, fields: &McpFields) -> Result<Option<Revisio
     let Some(version) = fields.version else {
         return Ok(None);
     };
-    let version = source.head.headers().value(version);
+    let version = source.head().headers().value(version);
     stateless::revision(version)
         .map(Some)
         .ok_or_else(|| stateless::unsupported(&String::from_utf8_lossy(version)).into())
@@ -289,35 +255,5 @@ fn session(source: &Source, fields: &McpFields) -> Result<SessionId, Refusal> {
             "Mcp-Session-Id is missing; send initialize first, or speak 2026-07-28 with its _meta",
         )
     })?;
-    SessionId::parse(source.head.headers().value(id)).ok_or_else(Refusal::unknown_session)
-}
-
-impl Failure {
-    fn new(refusal: Refusal, id: Option<String>) -> Self {
-        Self(Box::new((refusal, id)))
-    }
-}
-
-impl From<Refusal> for Failure {
-    fn from(refusal: Refusal) -> Self {
-        Self::new(refusal, None)
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::new(error.into(), None)
-    }
-}
-
-impl From<SyntaxError> for Failure {
-    fn from(error: SyntaxError) -> Self {
-        Error::from(error).into()
-    }
-}
-
-impl From<(Option<String>, Error)> for Failure {
-    fn from((id, error): (Option<String>, Error)) -> Self {
-        Self::new(error.into(), id)
-    }
+    SessionId::parse(source.head().headers().value(id)).ok_or_else(Refusal::unknown_session)
 }

@@ -9,7 +9,8 @@ use super::fields::McpFields;
 use crate::json;
 use crate::jsonrpc::Error;
 use crate::model::{LogLevel, Revision, decode_header_value};
-use crate::server::message::{CAPABILITIES_KEY, LOG_LEVEL_KEY, Message, VERSION_KEY};
+use crate::server::layout::{CAPABILITIES_KEY, LOG_LEVEL_KEY, VERSION_KEY};
+use crate::server::message::Message;
 use crate::server::seal::{self, Binding};
 
 /// Whether a message is meant for the stateless era, or for some revision after it.
@@ -21,7 +22,7 @@ pub(super) fn applies(message: &Message, fields: &McpFields) -> bool {
     }
     let in_header = fields
         .version
-        .and_then(|span| revision(message.source.head.headers().value(span)));
+        .and_then(|span| revision(message.source.head().headers().value(span)));
     let header_is_stateless = in_header.is_some_and(Revision::is_stateless);
     match in_body {
         Some(_) if header_is_stateless => true,
@@ -48,7 +49,7 @@ pub(super) fn check(message: &Message, fields: &McpFields) -> Result<Option<Box<
         return Ok(None);
     }
     check_meta(message, fields)?;
-    let header = |span| message.source.head.headers().value(span);
+    let header = |span| message.source.head().headers().value(span);
     check_mirror(
         "Mcp-Method",
         fields.method.map(header),
@@ -59,7 +60,7 @@ pub(super) fn check(message: &Message, fields: &McpFields) -> Result<Option<Box<
     }
     check_mirror("Mcp-Name", fields.name.map(header), message.name())?;
 
-    let gate = &message.source.gate;
+    let gate = message.source.gate();
     if message.layout.request_state.is_empty() || gate.0.shares_keys.load(Relaxed) {
         return Ok(None);
     }
@@ -108,7 +109,7 @@ fn check_meta(message: &Message, fields: &McpFields) -> Result<(), Error> {
         .ok_or_else(|| lacks(VERSION_KEY, "a string"))?;
     let header = fields
         .version
-        .map(|span| message.source.head.headers().value(span));
+        .map(|span| message.source.head().headers().value(span));
     check_mirror("MCP-Protocol-Version", header, Some(&version))?;
     if !Revision::parse(&version).is_some_and(Revision::is_stateless) {
         return Err(unsupported(&version));

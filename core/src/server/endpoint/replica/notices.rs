@@ -1,14 +1,12 @@
 //! Messages from other replicas, and from this one by way of the store.
 
-use alloc::string::String;
-use alloc::sync::Arc;
-
 use super::record::LISTENER;
 use crate::Instant;
-use crate::http::{Method, RequestHead};
-use crate::json::Scanner;
+
 use crate::jsonrpc::Id;
-use crate::server::message::{self, Layout, Source};
+use crate::server::gate::Source;
+use crate::server::layout::Layout;
+use crate::server::message::{self, Text};
 use crate::server::replica::{Ack, Body, Message};
 use crate::server::{Endpoint, SessionEnd, SessionId};
 
@@ -70,19 +68,10 @@ impl Endpoint {
     }
 
     fn take_answer(&mut self, id: SessionId, text: &[u8]) -> Option<()> {
-        let text = String::from(str::from_utf8(text).ok()?);
-        let layout = Layout::scan(&mut Scanner::new(&text, u8::MAX)).ok()?;
-        self.gate.budgets().buffered.force(text.len());
-        let source = Source {
-            gate: self.gate.clone(),
-            head: RequestHead::new(Method::Post, self.gate.path()),
-            peer: None,
-            principal: None,
-            attachment: None,
-            held: text.len(),
-        };
-        let answer = message::Message::new(source, text, layout).ok()?;
-        self.handle_answer(id, &Arc::new(answer));
+        let text = Text::new(text.into()).ok()?;
+        let layout = Layout::read(&text, self.gate.limits()).ok()?;
+        let source = Source::relayed(&self.gate, text.len());
+        self.handle_answer(id, &message::Message::new(source, text, layout));
         Some(())
     }
 }
