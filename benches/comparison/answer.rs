@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use httparse::Status::Complete;
 use mcp_sansio::sse::Decoder;
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use crate::step::{Expect, PROGRESS_TOKEN, SESSION_VERSION};
 
@@ -155,7 +156,10 @@ impl Tally {
                     got == *frames,
                     "{got} of {frames} frames came with the call"
                 );
-                !result.is_error && result.content.is_some_and(|[only]| only.text == *text)
+                let structured = result.structured_content;
+                !result.is_error
+                    && structured.is_none_or(|json| json.get() == text)
+                    && result.content.is_some_and(|[only]| only.text == *text)
             }
             _ => result.protocol_version == Some(SESSION_VERSION),
         };
@@ -185,6 +189,8 @@ struct Progress {
 struct Outcome<'a> {
     #[serde(borrow)]
     content: Option<[Content<'a>; 1]>,
+    #[serde(borrow)]
+    structured_content: Option<&'a RawValue>,
     #[serde(default)]
     is_error: bool,
     protocol_version: Option<&'a str>,

@@ -35,7 +35,7 @@ impl Meter {
     }
 
     pub(crate) fn measure(&mut self, row: &Row, server: Server) -> Result<Reading> {
-        let start = || self.programs.start(server, row.name);
+        let start = || self.programs.start(server, row.name, row.threads, &[]);
         let value = match &row.measure {
             Measure::Cpu(traffic) => return Ok(self.drive(&start()?, traffic)?.0),
             Measure::Latency(traffic) => {

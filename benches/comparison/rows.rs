@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::load::Cycle;
 use crate::report::Target::{self, AtMost, NearFloor, ShareOfFloor, TimesBestPeer};
-use crate::servers::Server;
+use crate::servers::Server::{self, Floor, Rmcp, TowerMcp, Turbomcp};
 use crate::step::Era::{self, Session, Stateless};
 use crate::step::{Expect, Step};
 
@@ -12,6 +12,7 @@ const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 const PLAIN: &str = "The quick brown fox jumps over the lazy dog. ";
 const ESCAPES: &str = "\tsay(\"a\\b\");\n";
+const CODE: &str = include_str!("answer.rs");
 const NON_ASCII: &str = "Größe, размер, 大小 🍐 ";
 
 pub(crate) struct Row {
@@ -20,8 +21,10 @@ pub(crate) struct Row {
     pub(crate) title: &'static str,
     pub(crate) measure: Measure,
     pub(crate) targets: &'static [Target],
-    /// Whether it needs a tool that only the fixture has.
-    ours_only: bool,
+    /// Who runs it beside our adapters.
+    others: &'static [Server],
+    /// How many threads our adapters get. With more than one they share a core with the load.
+    pub(crate) threads: usize,
 }
 
 pub(crate) enum Measure {
@@ -73,15 +76,24 @@ pub(crate) fn standard() -> Vec<Row> {
 pub(crate) fn extra() -> Vec<Row> {
     let cpu = |name, title, traffic| row(name, title, Measure::Cpu(traffic), &[]);
     let sleep = Step::call(Stateless, "sleep", json!({ "ms": 1 }), "done", 0);
+    let blocking = Step::call(Stateless, "echo_blocking", json!({ "text": PLAIN }), PLAIN, 0);
+    let mut traced = echo(Stateless, PLAIN, 64, 64);
+    traced.cycle.steps[0].is_traced = true;
     let mut reconnect = echo(Stateless, PLAIN, 64, 64);
     reconnect.cycle.reconnect = true;
     vec![
         cpu("escapes", "64 KiB of text full of escapes", echo(Stateless, ESCAPES, 64 * KIB, 8)),
+        cpu("code", "64 KiB of source code", echo(Stateless, CODE, 64 * KIB, 8)),
         cpu("non-ascii", "64 KiB of non-ASCII text", echo(Stateless, NON_ASCII, 64 * KIB, 8)),
+        Row { others: &[Rmcp, Turbomcp], ..cpu("record", "One record in and out", records(1, 64)) },
+        Row { others: &[Rmcp, Turbomcp], ..cpu("records", "500 records in and out", records(500, 8)) },
         cpu("4k", "4 KiB echo", echo(Stateless, PLAIN, 4 * KIB, 64)),
         cpu("256k", "256 KiB echo", echo(Stateless, PLAIN, 256 * KIB, 8)),
         cpu("8m", "8 MiB echo", echo(Stateless, PLAIN, 8 * MIB, 2)),
-        Row { ours_only: true, ..cpu("sleep", "A handler that waits 1 ms", Traffic::new(Stateless, 256, [sleep])) },
+        Row { others: &[], ..cpu("sleep", "A handler that waits 1 ms", Traffic::new(Stateless, 256, [sleep])) },
+        Row { others: &[], ..cpu("blocking", "A blocking handler", Traffic::new(Stateless, 64, [blocking])) },
+        Row { others: &[], threads: 2, ..cpu("threads", "Two threads", echo(Stateless, PLAIN, 64, 64)) },
+        cpu("traced", "A header that changes with each call", traced),
         cpu("reconnect", "A new connection for each call", reconnect),
         cpu("10k", "10,000 connections", echo(Stateless, PLAIN, 64, 10_000)),
     ]
@@ -90,8 +102,10 @@ pub(crate) fn extra() -> Vec<Row> {
 impl Row {
     pub(crate) fn applies_to(&self, server: Server) -> bool {
         match self.measure {
-            Measure::Cpu(_) | Measure::Latency(_) => server.is_ours() || !self.ours_only,
-            Measure::Memory { .. } => server != Server::Floor,
+            Measure::Cpu(_) | Measure::Latency(_) => {
+                server.is_ours() || self.others.contains(&server)
+            }
+            Measure::Memory { .. } => server != Floor,
             Measure::Size | Measure::BuildTime => server.has_hello(),
         }
     }
@@ -156,7 +170,8 @@ fn row(
         title,
         measure,
         targets,
-        ours_only: false,
+        others: &[Floor, Rmcp, Turbomcp, TowerMcp],
+        threads: 1,
     }
 }
 
@@ -165,6 +180,25 @@ fn echo(era: Era, pattern: &str, size: usize, connections: usize) -> Traffic {
     let text = &text[..text.floor_char_boundary(size)];
     let call = Step::call(era, "echo", json!({ "text": text }), text, 0);
     Traffic::new(era, connections, [call])
+}
+
+fn records(count: u64, connections: usize) -> Traffic {
+    let record = |index: u64| {
+        json!({
+            "active": index.is_multiple_of(3),
+            "id": index * 7919,
+            "name": format!("customer {}", index * index),
+            "score": index as f64 / 8.0,
+            "tags": ["red", "large"],
+        })
+    };
+    let table = json!({ "records": Vec::from_iter((1..=count).map(record)) });
+    let text = table.to_string();
+    Traffic::new(
+        Stateless,
+        connections,
+        [Step::call(Stateless, "echo_records", table, &text, 0)],
+    )
 }
 
 fn stream(era: Era) -> Traffic {

@@ -12,6 +12,7 @@ use clap::ValueEnum;
 
 const SERVER_CORE: &str = "0";
 const LOAD_CORE: &str = "1";
+const BOTH_CORES: &str = "0,1";
 const BENCHES: &str = env!("CARGO_MANIFEST_DIR");
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
@@ -104,7 +105,7 @@ impl Programs {
         if target.exists() {
             fs::remove_dir_all(&target)?;
         }
-        pin_self(&format!("{SERVER_CORE},{LOAD_CORE}"))?;
+        pin_self(BOTH_CORES)?;
         let started = Instant::now();
         run(cargo_build(&package, &target).args([&arguments, "--quiet"]))?;
         let build_time = started.elapsed();
@@ -115,20 +116,28 @@ impl Programs {
         Ok(Hello { bytes, build_time })
     }
 
-    /// Starts a fresh server on one core, and moves this process to the other.
-    pub(crate) fn start(&self, server: Server, row: &str) -> Result<Running> {
-        self.start_with(server, row, &[])
-    }
-
-    /// Like `start`, with more flags for the server.
-    pub(crate) fn start_with(&self, server: Server, row: &str, flags: &[&str]) -> Result<Running> {
+    /// Starts a fresh server on one core, and moves this process to the other. With more than one
+    /// thread the server has both.
+    pub(crate) fn start(
+        &self,
+        server: Server,
+        row: &str,
+        threads: usize,
+        flags: &[&str],
+    ) -> Result<Running> {
         pin_self(LOAD_CORE)?;
         let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
         let (mut command, name) = (Command::new("taskset"), server.to_string());
-        command.args(["-c", SERVER_CORE]);
+        command.args(["-c", if threads > 1 { BOTH_CORES } else { SERVER_CORE }]);
         if server.is_ours() {
             command.arg(self.target.join("release/fixture-server"));
-            command.args(["--runtime", &name, "--threads", "1", "--listen"]);
+            command.args([
+                "--runtime",
+                &name,
+                "--threads",
+                &threads.to_string(),
+                "--listen",
+            ]);
         } else if server.is_peer() {
             command.arg(self.peers.join(format!("{name}/release/peer-{name}")));
         } else {

@@ -23,6 +23,8 @@ pub(crate) enum Era {
 #[derive(Clone)]
 pub(crate) struct Step {
     pub(crate) expect: Expect,
+    /// Whether each request has a trace id of its own in its head.
+    pub(crate) is_traced: bool,
     /// The request line, and the headers that never change.
     head: String,
     in_session: bool,
@@ -53,6 +55,7 @@ impl Step {
             expect: Expect::Session,
             head: head("POST", None),
             in_session: false,
+            is_traced: false,
             body: format!(r#","method":"initialize","params":{params}}}"#),
         }
     }
@@ -89,6 +92,7 @@ impl Step {
             expect: Expect::Text { text, frames },
             head,
             in_session: era == Era::Session,
+            is_traced: false,
             body: format!(r#","method":"tools/call","params":{params}}}"#),
         }
     }
@@ -107,6 +111,9 @@ impl Step {
         if self.in_session {
             write!(out, "mcp-session-id: {session}\r\n")?;
         }
+        if self.is_traced {
+            write!(out, "traceparent: 00-{id:032x}-{id:016x}-01\r\n")?;
+        }
         if !self.body.is_empty() {
             write!(out, "content-length: {}\r\n", self.body_len())?;
         }
@@ -122,6 +129,7 @@ impl Step {
             expect,
             head: head(method, Some(Era::Session)),
             in_session: true,
+            is_traced: false,
             body,
         }
     }

@@ -84,7 +84,7 @@ fn main() -> Result<()> {
 }
 
 fn measure(programs: &Programs, server: Server, flags: &[&str], period: Duration) -> Result<f64> {
-    let running = programs.start_with(server, "", flags)?;
+    let running = programs.start(server, "", 1, flags)?;
     let mut load = Load::new(running.address)?;
     for _ in 0..SESSIONS {
         load.connect()?;

@@ -118,7 +118,7 @@ fn main() -> Result<()> {
 }
 
 fn measure(programs: &Programs, server: Server, guard: &Guard, period: Duration) -> Result<f64> {
-    let running = programs.start_with(server, "", &guard.flags)?;
+    let running = programs.start(server, "", 1, &guard.flags)?;
     let mut load = Load::new(running.address, guard)?;
     let most_calls = match guard.tokens.len() {
         DISTINCT_JWTS => DISTINCT_JWTS,

@@ -66,7 +66,7 @@ fn main() -> Result<()> {
     if !flags.no_build {
         programs.build(&[flags.server])?;
     }
-    let start = || programs.start(flags.server, "");
+    let start = || programs.start(flags.server, "", 1, &[]);
     for part in flags.parts {
         match part {
             Part::Unread => {

@@ -45,7 +45,9 @@ pub mod api {
 pub mod driver {
     pub use crate::listen::all_cores;
     pub use crate::readiness::{Edge, Readiness};
-    pub use crate::server::{Exchange, Link, Task, Worker};
+    #[cfg(feature = "replicas")]
+    pub use crate::server::Link;
+    pub use crate::server::{Exchange, Task, Worker};
     pub use crate::timers::{Timer, Timers};
     #[cfg(feature = "tls")]
     pub use crate::tls::crypto::{provider as tls_provider, roots as tls_roots};

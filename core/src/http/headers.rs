@@ -89,6 +89,11 @@ impl Headers {
         &self.bytes
     }
 
+    #[inline]
+    pub(crate) fn value_of(&self, field: usize) -> &[u8] {
+        self.value(self.fields[field].1)
+    }
+
     /// Gives a field a new value, which takes the place of all bytes after the first `kept`.
     pub(crate) fn set_value(&mut self, field: usize, kept: usize, value: &[u8]) {
         self.bytes.truncate(kept);

@@ -5,6 +5,7 @@
 //! with serde_json, and encoding from them gives its output, with faster strings.
 
 mod escapes;
+mod literal;
 mod scan;
 mod serialize;
 mod special;
@@ -13,7 +14,7 @@ mod write;
 
 use alloc::borrow::Cow;
 
-pub(crate) use scan::{Scanner, SyntaxError};
+pub(crate) use scan::{Nested, Scanner, SyntaxError};
 
 pub(crate) use write::{write, write_number, write_one_line, write_str};
 

@@ -3,7 +3,8 @@ use alloc::borrow::Cow;
 use core::hint::cold_path;
 
 use super::escapes::closing_quote;
-use super::special::after_plain;
+use super::literal::{after_literal, after_space};
+use super::special::next_special;
 use super::weight;
 use crate::span::Span;
 
@@ -13,7 +14,7 @@ use crate::span::Span;
 #[derive(Clone, Copy)]
 pub(crate) struct Scanner<'a> {
     text: &'a str,
-    rest: &'a [u8],
+    at: usize,
     depth_left: u8,
     weight: u64,
 }
@@ -29,12 +30,14 @@ pub(crate) enum SyntaxError {
 
 /// What [`Scanner::pick`] found in an object.
 pub(crate) struct Picked<const N: usize> {
-    pub(crate) object: Span,
     /// The value of each key.
     pub(crate) values: [Span; N],
     /// Whether one of the keys came twice.
     pub(crate) repeats_a_key: bool,
 }
+
+/// Passes over an object within another.
+pub(crate) type Nested<'f, 'a> = &'f mut dyn FnMut(&mut Scanner<'a>) -> Result<()>;
 
 type Result<T> = core::result::Result<T, SyntaxError>;
 
@@ -43,7 +46,7 @@ impl<'a> Scanner<'a> {
     pub(crate) fn new(text: &'a str, max_depth: u8) -> Self {
         Self {
             text,
-            rest: text.as_bytes(),
+            at: 0,
             depth_left: max_depth,
             weight: 0,
         }
@@ -62,29 +65,21 @@ impl<'a> Scanner<'a> {
     /// Skips white space and shows the byte after it.
     #[inline(always)]
     pub(crate) fn peek(&mut self) -> Option<u8> {
-        loop {
-            match self.rest {
-                [byte @ b'!'..=0xff, ..] => return Some(*byte),
-                [b' ' | b'\t' | b'\r' | b'\n', rest @ ..] => {
-                    cold_path();
-                    self.rest = rest;
-                }
-                other => return other.first().copied(),
-            }
+        if let Some(byte @ b'!'..) = self.byte() {
+            return Some(byte);
         }
+        cold_path();
+        self.at = after_space(self.text.as_bytes(), self.at);
+        self.byte()
     }
 
     /// Passes over one value of any kind.
-    #[cfg_attr(feature = "std", inline(always))]
+    #[inline]
     pub(crate) fn value(&mut self) -> Result<Span> {
-        let first = self.peek();
-        let start = self.at();
-        match first {
-            Some(b'"') => _ = self.string()?,
-            Some(b'{' | b'[') => (self.rest, self.weight) = self.after_container()?,
-            _ => self.rest = self.after_literal()?,
-        }
-        Ok(Span::new(start, self.at()))
+        self.peek();
+        let start = self.at;
+        self.skip_value()?;
+        Ok(Span::new(start, self.at))
     }
 
     /// Passes over an object. `member` gets each key and must pass over that key's value.
@@ -99,8 +94,8 @@ impl<'a> Scanner<'a> {
         })
     }
 
-    /// Passes over an object, and finds the values of `keys`, which need no escapes. `value` must
-    /// pass over the value of each of those.
+    /// Passes over an object, and finds the values of `keys`, which need no escapes. If the value
+    /// of the key that `nested` names is an object, its function passes over that.
     ///
     /// Put the usual keys first: comparing with a constant lets the processor run ahead, where
     /// searching for a key's end makes it wait.
@@ -108,10 +103,14 @@ impl<'a> Scanner<'a> {
     pub(crate) fn pick<const N: usize>(
         &mut self,
         keys: &[&'static str; N],
-        mut value: impl FnMut(&mut Self, &'static str) -> Result<Span>,
+        mut nested: Option<(&str, Nested<'_, 'a>)>,
     ) -> Result<Picked<N>> {
+        let nested_index = keys
+            .iter()
+            .position(|key| nested.as_ref().is_some_and(|(name, _)| name == key));
         let (mut values, mut repeats_a_key) = ([Span::default(); N], false);
-        let object = self.sequence(
+        let mut copy = *self;
+        copy.sequence(
             Container::OBJECT,
             #[inline(always)]
             |scanner| {
@@ -121,18 +120,29 @@ impl<'a> Scanner<'a> {
                     index += 1;
                 }
                 if index == N {
-                    (scanner.rest, index) = scanner.after_key_among(keys)?;
+                    (scanner.at, index) = scanner.after_key_among(keys)?;
                 }
-                let Some(key) = keys.get(index) else {
-                    return scanner.value().map(drop);
-                };
-                repeats_a_key |= !values[index].is_empty();
-                values[index] = value(scanner, key)?;
+                let first = scanner.peek();
+                let start = scanner.at;
+                if Some(index) == nested_index
+                    && first == Some(b'{')
+                    && let Some((_, scan_nested)) = &mut nested
+                {
+                    let mut inner = *scanner;
+                    scan_nested(&mut inner)?;
+                    *scanner = inner;
+                } else {
+                    scanner.skip_value()?;
+                }
+                if let Some(value) = values.get_mut(index) {
+                    repeats_a_key |= !value.is_empty();
+                    *value = Span::new(start, scanner.at);
+                }
                 Ok(())
             },
         )?;
+        *self = copy;
         Ok(Picked {
-            object,
             values,
             repeats_a_key,
         })
@@ -164,13 +174,12 @@ impl<'a> Scanner<'a> {
     /// Passes over a separator or the container's end, and says whether more follows.
     #[inline(always)]
     pub(super) fn comma(&mut self, closing: u8) -> Result<bool> {
-        if self.eat(b',') {
-            Ok(true)
-        } else if self.eat_exactly(closing) {
-            Ok(false)
-        } else {
-            Err(self.expected("a comma or a closing bracket"))
+        let next = self.peek();
+        if next != Some(b',') && next != Some(closing) {
+            return Err(self.expected("a comma or a closing bracket"));
         }
+        self.at += 1;
+        Ok(next == Some(b','))
     }
 
     /// Passes over a key and its colon.
@@ -191,9 +200,9 @@ impl<'a> Scanner<'a> {
         if self.peek() != Some(b'"') {
             return Err(self.expected("a key in double quotes"));
         }
-        let start = self.at();
+        let start = self.at;
         let has_escapes = self.string()?;
-        let raw = Span::new(start, self.at());
+        let raw = Span::new(start, self.at);
         match self.eat(b':') {
             true => Ok((raw, has_escapes)),
             false => Err(self.expected("a colon")),
@@ -208,7 +217,7 @@ impl<'a> Scanner<'a> {
     ) -> Result<Span> {
         self.depth_left = self.depth_left.checked_sub(1).ok_or(SyntaxError::TooDeep)?;
         self.peek();
-        let start = self.at();
+        let start = self.at;
         if self.open(container.opening, container.closing)? {
             self.weight += container.first_weight;
             loop {
@@ -220,123 +229,93 @@ impl<'a> Scanner<'a> {
             }
         }
         self.depth_left += 1;
-        Ok(Span::new(start, self.at()))
+        Ok(Span::new(start, self.at))
     }
 
-    /// The text after the object or array that is next, and the weight there.
+    /// Passes over the value that starts right here.
+    #[inline(always)]
+    fn skip_value(&mut self) -> Result<()> {
+        match self.byte() {
+            Some(b'"') => _ = self.string()?,
+            Some(b'{' | b'[') => (self.at, self.weight) = self.after_container()?,
+            _ => self.at = after_literal(self.text.as_bytes(), self.at)?,
+        }
+        Ok(())
+    }
+
+    /// The position after the object or array that is next, and the weight there.
     #[inline(never)]
-    fn after_container(mut self) -> Result<(&'a [u8], u64)> {
-        let is_object = self.rest.first() == Some(&b'{');
-        self.sequence(
+    fn after_container(self) -> Result<(usize, u64)> {
+        let mut copy = self;
+        let is_object = copy.byte() == Some(b'{');
+        copy.sequence(
             [Container::ARRAY, Container::OBJECT][usize::from(is_object)],
             #[inline(always)]
             |scanner| {
                 if is_object {
                     scanner.raw_key()?;
                 }
-                scanner.value().map(drop)
+                scanner.peek();
+                scanner.skip_value()
             },
         )?;
-        Ok((self.rest, self.weight))
+        Ok((copy.at, copy.weight))
     }
 
-    /// The text after the key that is next, however it is spelled, and its index in `keys` or
+    /// The position after the key that is next, however it is spelled, and its index in `keys` or
     /// their number.
     #[inline(never)]
-    fn after_key_among(mut self, keys: &[&str]) -> Result<(&'a [u8], usize)> {
+    fn after_key_among(mut self, keys: &[&str]) -> Result<(usize, usize)> {
         let key = self.key()?;
         let index = keys.iter().position(|known| *known == key);
-        Ok((self.rest, index.unwrap_or(keys.len())))
-    }
-
-    /// The text after the number, `true`, `false` or `null` that is next.
-    #[inline(never)]
-    fn after_literal(mut self) -> Result<&'a [u8]> {
-        match self.rest {
-            [b'-' | b'0'..=b'9', ..] => self.number().map(|()| self.rest),
-            [b't', b'r', b'u', b'e', rest @ ..]
-            | [b'n', b'u', b'l', b'l', rest @ ..]
-            | [b'f', b'a', b'l', b's', b'e', rest @ ..] => Ok(rest),
-            _ => Err(self.expected("a value")),
-        }
+        Ok((self.at, index.unwrap_or(keys.len())))
     }
 
     /// Passes over the string whose opening quote is next, and says whether it has escapes.
     #[inline(always)]
     fn string(&mut self) -> Result<bool> {
-        self.rest = after_plain(&self.rest[1..]);
-        if self.eat_exactly(b'"') {
-            return Ok(false);
-        }
-        cold_path();
         let text = self.text.as_bytes();
-        self.rest = &text[closing_quote(text, self.at())? + 1..];
-        Ok(true)
-    }
-
-    #[inline(always)]
-    fn number(&mut self) -> Result<()> {
-        self.eat_exactly(b'-');
-        if !self.eat_exactly(b'0') {
-            self.digits()?;
-        }
-        if self.eat_exactly(b'.') {
-            self.digits()?;
-        }
-        if self.eat_exactly(b'e') || self.eat_exactly(b'E') {
-            let _signed = self.eat_exactly(b'+') || self.eat_exactly(b'-');
-            self.digits()?;
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn digits(&mut self) -> Result<()> {
-        if !self.rest.first().is_some_and(u8::is_ascii_digit) {
-            return Err(self.expected("a digit"));
-        }
-        while let [b'0'..=b'9', rest @ ..] = self.rest {
-            self.rest = rest;
-        }
-        Ok(())
+        let end = next_special(text, self.at + 1);
+        let has_escapes = text.get(end) != Some(&b'"');
+        self.at = 1 + match has_escapes {
+            true => closing_quote(text, end)?,
+            false => end,
+        };
+        Ok(has_escapes)
     }
 
     #[inline(always)]
     fn eat_key(&mut self, key: &str) -> bool {
-        match self.rest.split_at_checked(key.len() + 3) {
-            Some(([b'"', name @ .., b'"', b':'], rest)) if name == key.as_bytes() => {
-                self.rest = rest;
-                true
-            }
-            _ => false,
+        let end = self.at + key.len() + 3;
+        let found = matches!(
+            self.text.as_bytes().get(self.at..end),
+            Some([b'"', name @ .., b'"', b':']) if name == key.as_bytes()
+        );
+        if found {
+            self.at = end;
         }
+        found
     }
 
     #[inline(always)]
     fn eat(&mut self, byte: u8) -> bool {
-        self.eat_exactly(byte) || (self.peek() == Some(byte) && self.eat_exactly(byte))
-    }
-
-    #[inline(always)]
-    fn eat_exactly(&mut self, byte: u8) -> bool {
-        match self.rest {
-            [first, rest @ ..] if *first == byte => {
-                self.rest = rest;
-                true
-            }
-            _ => false,
+        let found = self.peek() == Some(byte);
+        // A branch, so that what follows need not wait for the comparison.
+        if found {
+            self.at += 1;
         }
+        found
     }
 
     #[inline(always)]
-    fn at(&self) -> usize {
-        self.text.len() - self.rest.len()
+    fn byte(&self) -> Option<u8> {
+        self.text.as_bytes().get(self.at).copied()
     }
 
     #[inline(always)]
     fn expected(&self, what: &'static str) -> SyntaxError {
         cold_path();
-        SyntaxError::expected(what, self.at())
+        SyntaxError::expected(what, self.at)
     }
 }
 

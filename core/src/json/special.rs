@@ -1,18 +1,24 @@
 //! Finds the bytes that cannot stand for themselves in a JSON string.
 
+use core::num::NonZero;
+
 const LANE: usize = 16;
 const BLOCK: usize = 64;
 
-/// What follows the leading bytes that are neither a quote, a backslash nor a control character.
+/// Where the first quote, backslash or control character from `at` on is, or the length of `text`.
 ///
 /// The loops below have no early exit within a lane or block, which lets the compiler use vector
 /// instructions for them.
 #[inline(always)]
-pub(super) fn after_plain(bytes: &[u8]) -> &[u8] {
+pub(super) fn next_special(text: &[u8], at: usize) -> usize {
     // Keys, names and the runs between escapes mostly end within one lane.
-    match bytes.first_chunk().map(first_special) {
-        Some(at @ ..LANE) => &bytes[at..],
-        _ => after_long_run(bytes),
+    match text
+        .get(at..at + LANE)
+        .and_then(<[u8]>::as_array)
+        .and_then(first_special)
+    {
+        Some(offset) => at + offset,
+        None => at + long_run(&text[at..]),
     }
 }
 
@@ -24,18 +30,20 @@ pub(super) fn is_plain<const N: usize>(block: &[u8; N]) -> bool {
         == 0
 }
 
+/// The length of a plain run that fills its first lane, if it has one.
 #[inline(never)]
-fn after_long_run(bytes: &[u8]) -> &[u8] {
+fn long_run(bytes: &[u8]) -> usize {
     let Some(last_lane) = bytes.last_chunk() else {
-        return &bytes[bytes.iter().take_while(|byte| !is_special(**byte)).count()..];
+        return bytes.iter().take_while(|byte| !is_special(**byte)).count();
     };
     let mut rest = &bytes[LANE..];
     while let Some((lane, after)) = rest.split_first_chunk() {
-        if let at @ ..LANE = first_special(lane) {
-            return &rest[at..];
+        let passed = bytes.len() - rest.len();
+        if let Some(offset) = first_special(lane) {
+            return passed + offset;
         }
         rest = after;
-        if bytes.len() - rest.len() == BLOCK + LANE {
+        if passed == BLOCK {
             while let Some((block, after)) = rest.split_first_chunk::<BLOCK>()
                 && is_plain(block)
             {
@@ -44,17 +52,17 @@ fn after_long_run(bytes: &[u8]) -> &[u8] {
         }
     }
     // It overlaps only bytes that are known to be plain.
-    &bytes[bytes.len() - LANE + first_special(last_lane)..]
+    bytes.len() - LANE + first_special(last_lane).unwrap_or(LANE)
 }
 
-/// `LANE` if there is none.
 #[inline(always)]
-fn first_special(lane: &[u8; LANE]) -> usize {
+fn first_special(lane: &[u8; LANE]) -> Option<usize> {
     let mut marks = [0; LANE];
     for (mark, &byte) in marks.iter_mut().zip(lane) {
         *mark = if is_special(byte) { 0xff } else { 0 };
     }
-    u128::from_le_bytes(marks).trailing_zeros() as usize / 8
+    let marks = NonZero::new(u128::from_le_bytes(marks))?;
+    Some(marks.trailing_zeros() as usize / 8)
 }
 
 #[inline(always)]
@@ -73,7 +81,7 @@ mod tests {
                 let mut text = [b'a'; 203];
                 text[at] = byte;
                 assert_eq!(
-                    203 - super::after_plain(&text).len(),
+                    super::next_special(&text, 0),
                     if special { at } else { 203 },
                     "{byte} at {at}"
                 );

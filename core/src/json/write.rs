@@ -3,7 +3,7 @@ use alloc::vec::Vec;
 use serde::Serialize;
 
 use super::serialize::Serializer;
-use super::special::after_plain;
+use super::special::next_special;
 
 /// How many bytes from an escape on are looked up one by one.
 const STRETCH: usize = 48;
@@ -53,8 +53,8 @@ pub(crate) fn write_str(out: &mut Vec<u8>, text: &str) {
     out.push(b'"');
     let mut rest = text.as_bytes();
     loop {
-        let tail = after_plain(rest);
-        out.extend_from_slice(&rest[..rest.len() - tail.len()]);
+        let (plain, tail) = rest.split_at(next_special(rest, 0));
+        out.extend_from_slice(plain);
         if tail.is_empty() {
             break;
         }

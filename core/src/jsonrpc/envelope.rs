@@ -1,7 +1,7 @@
 use alloc::format;
 
 use super::Error;
-use crate::json::{self, Scanner, SyntaxError};
+use crate::json::{self, Nested, Scanner, SyntaxError};
 use crate::span::Span;
 
 /// Where the members of one message lie in its text.
@@ -17,23 +17,18 @@ pub(crate) struct Envelope {
 }
 
 impl Envelope {
-    /// Passes over one message. Where `params` is an object, `scan_params` must pass over it, which
+    /// Passes over one message. Where `params` is an object, any `scan_params` passes over it, which
     /// lets a caller find what it needs there without a second pass.
-    #[inline(always)]
     pub(crate) fn scan<'a>(
         scanner: &mut Scanner<'a>,
-        mut scan_params: impl FnMut(&mut Scanner<'a>) -> Result<Span, SyntaxError>,
+        scan_params: Option<Nested<'_, 'a>>,
     ) -> Result<Self, SyntaxError> {
         if scanner.peek() != Some(b'{') {
             return scanner.value().map(|_| Self::default());
         }
         let picked = scanner.pick(
             &["jsonrpc", "id", "method", "params", "result", "error"],
-            #[inline(always)]
-            |scanner, key| match key == "params" && scanner.peek() == Some(b'{') {
-                true => scan_params(scanner),
-                false => scanner.value(),
-            },
+            scan_params.map(|scan| ("params", scan)),
         )?;
         let [version, id, method, params, result, error] = picked.values;
         Ok(Self {

@@ -2,7 +2,7 @@ use alloc::borrow::Cow;
 use alloc::vec::Vec;
 
 use super::{Envelope, Error};
-use crate::json::{self, Scanner, SyntaxError};
+use crate::json::{self, Scanner};
 
 /// One message, borrowing from its text. Params and results are raw, valid JSON.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,7 +36,7 @@ impl<'a> Message<'a> {
     /// Parses a text of less than 4 GiB that holds one message, nested at most 128 deep.
     pub fn parse(text: &'a str) -> Result<Self, Error> {
         let mut scanner = Self::scanner(text)?;
-        let envelope = scan(&mut scanner)?;
+        let envelope = Envelope::scan(&mut scanner, None)?;
         scanner.end()?;
         Self::from_envelope(&envelope, text)
     }
@@ -49,7 +49,7 @@ impl<'a> Message<'a> {
         }
         let mut messages = Ok(Vec::new());
         scanner.array(|scanner| {
-            let envelope = scan(scanner)?;
+            let envelope = Envelope::scan(scanner, None)?;
             if let Ok(parsed) = &mut messages {
                 match Self::from_envelope(&envelope, text) {
                     Ok(message) => parsed.push(message),
@@ -88,10 +88,6 @@ impl<'a> Message<'a> {
             None => Self::Notification { method, params },
         })
     }
-}
-
-fn scan(scanner: &mut Scanner<'_>) -> Result<Envelope, SyntaxError> {
-    Envelope::scan(scanner, Scanner::value)
 }
 
 /// A request's id, a string or a number, as it was spelled.

@@ -31,7 +31,6 @@ pub(super) struct Layout {
 
 impl Layout {
     /// Checks and maps a text that holds one message. On failure it gives the raw id, if any.
-    #[inline]
     pub(super) fn read<'a>(
         text: &'a str,
         limits: &Limits,
@@ -40,8 +39,7 @@ impl Layout {
         let mut layout = Self::default();
         let scanned = Envelope::scan(
             &mut scanner,
-            #[inline(always)]
-            |scanner| layout.scan_params(scanner),
+            Some(&mut |scanner| layout.scan_params(scanner)),
         );
         layout.envelope =
             check_scan(scanned, scanner, limits).map_err(|refusal| (refusal, None))?;
@@ -55,15 +53,10 @@ impl Layout {
         Ok(layout)
     }
 
-    #[inline(always)]
-    fn scan_params(&mut self, scanner: &mut Scanner<'_>) -> Result<Span, SyntaxError> {
+    fn scan_params(&mut self, scanner: &mut Scanner<'_>) -> Result<(), SyntaxError> {
         let picked = scanner.pick(
             &["name", "arguments", "_meta", "uri", "requestState"],
-            #[inline(always)]
-            |scanner, key| match key == "_meta" && scanner.peek() == Some(b'{') {
-                true => self.scan_meta(scanner),
-                false => scanner.value(),
-            },
+            Some(("_meta", &mut |scanner| self.scan_meta(scanner))),
         )?;
         [
             self.name,
@@ -73,11 +66,10 @@ impl Layout {
             self.request_state,
         ] = picked.values;
         self.repeats_a_key |= picked.repeats_a_key;
-        Ok(picked.object)
+        Ok(())
     }
 
-    #[inline(always)]
-    fn scan_meta(&mut self, scanner: &mut Scanner<'_>) -> Result<Span, SyntaxError> {
+    fn scan_meta(&mut self, scanner: &mut Scanner<'_>) -> Result<(), SyntaxError> {
         let picked = scanner.pick(
             &[
                 VERSION_KEY,
@@ -86,8 +78,7 @@ impl Layout {
                 "progressToken",
                 LOG_LEVEL_KEY,
             ],
-            #[inline(always)]
-            |scanner, _| scanner.value(),
+            None,
         )?;
         [
             self.version,
@@ -97,7 +88,7 @@ impl Layout {
             self.log_level,
         ] = picked.values;
         self.repeats_a_key |= picked.repeats_a_key;
-        Ok(picked.object)
+        Ok(())
     }
 }
 

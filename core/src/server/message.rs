@@ -31,6 +31,7 @@ pub(super) struct Text(Yoke<&'static str, Vec<u8>>);
 
 /// A JSON string's text, in place unless it had escapes.
 enum Name {
+    Known(&'static str),
     Plain(Span),
     Unescaped(Box<str>),
 }
@@ -40,7 +41,10 @@ impl Message {
     #[inline]
     pub(super) fn new(source: Source, text: Text, layout: Layout) -> Arc<Self> {
         let envelope = &layout.envelope;
-        let method = Name::new(&text, envelope.method).unwrap_or(Name::Plain(Span::default()));
+        let method = match envelope.method.get(&text) {
+            Some(r#""tools/call""#) => Name::Known("tools/call"),
+            _ => Name::new(&text, envelope.method).unwrap_or(Name::Known("")),
+        };
         let spelled = method.get(&text);
         let name = match spelled.starts_with("resources/") {
             true => layout.uri,
@@ -144,6 +148,7 @@ impl Name {
     #[inline]
     fn get<'a>(&'a self, text: &'a str) -> &'a str {
         match self {
+            Self::Known(name) => name,
             Self::Plain(span) => &text[span.range()],
             Self::Unescaped(unescaped) => unescaped,
         }

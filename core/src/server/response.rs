@@ -9,7 +9,7 @@ type Fields = &'static [(&'static str, &'static str)];
 /// Bytes that keep a stream alive and mean nothing.
 pub(super) const EMPTY_COMMENT: &[u8] = b":\n\n";
 
-const JSON: Fields = &[("content-type", "application/json")];
+static JSON: Fields = &[("content-type", "application/json")];
 const EVENT_STREAM: Fields = &[
     ("content-type", "text/event-stream; charset=utf-8"),
     // Proxies must neither compress nor buffer a stream, or its frames arrive late.
@@ -49,6 +49,12 @@ impl Response {
     /// The body, without a copy.
     pub fn into_body(self) -> Vec<u8> {
         self.body
+    }
+
+    /// Whether it is a 200 with no field but the content type of JSON.
+    #[inline]
+    pub(super) fn is_plain_json(&self) -> bool {
+        self.status == 200 && core::ptr::eq(self.fixed, JSON) && self.extra.is_empty()
     }
 
     pub(super) fn empty(status: u16) -> Self {

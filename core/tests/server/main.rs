@@ -4,6 +4,7 @@ mod batches;
 mod changes;
 mod connection;
 mod questions;
+mod repeats;
 mod resume;
 mod rig;
 mod sessions;

@@ -5,6 +5,7 @@ mod connection;
 mod context;
 mod exchange;
 mod handler;
+#[cfg(feature = "replicas")]
 mod link;
 mod register;
 mod run;
@@ -19,15 +20,16 @@ use std::sync::Arc;
 use mcp_sansio::model::Change;
 use mcp_sansio::router::Router;
 use mcp_sansio::server::{
-    Action, Call, Config, Gate, Notification, SendError, SessionEnd, SessionId, Stats,
+    Action, Config, Gate, Notification, SendError, SessionEnd, SessionId, Stats,
 };
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 
 use self::admission::Admission;
 pub use self::context::Context;
 pub use self::exchange::Exchange;
 use self::handler::Job;
 pub use self::handler::{Handler, blocking};
+#[cfg(feature = "replicas")]
 pub use self::link::Link;
 pub use self::sending::{Cancelled, Sending};
 use self::shards::{Shards, State};
@@ -63,7 +65,8 @@ struct Shared {
     router: RwLock<Router<Job, Context>>,
     hooks: RwLock<Vec<Arc<Hook>>>,
     /// Calls that a [`Link`] has set off on its own thread, which wait for a worker.
-    strays: Mutex<Vec<Call>>,
+    #[cfg(feature = "replicas")]
+    strays: parking_lot::Mutex<Vec<mcp_sansio::server::Call>>,
 }
 
 type Hook = dyn Fn(&Action) + Send + Sync;
@@ -87,7 +90,8 @@ impl Server {
             admission: Admission::default(),
             router: RwLock::new(router),
             hooks: RwLock::default(),
-            strays: Mutex::default(),
+            #[cfg(feature = "replicas")]
+            strays: Default::default(),
         }))
     }
 

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::Waker;
 
 use mcp_sansio::Instant;
+#[cfg(feature = "replicas")]
 use mcp_sansio::server::replica::{Command, Outcome};
 use mcp_sansio::server::{
     Action, CallId, Config, Endpoint, ExchangeId, Gate, Request, SessionId, Transmit,
@@ -16,6 +17,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+#[cfg(feature = "replicas")]
 use super::link::Outbox;
 use crate::clock;
 use crate::listen::all_cores;
@@ -35,6 +37,7 @@ pub(super) struct State {
     pub(super) endpoint: Endpoint,
     /// What handlers keep for each session.
     pub(super) session_values: FxHashMap<SessionId, Vec<Arc<dyn Any + Send + Sync>>>,
+    #[cfg(feature = "replicas")]
     pub(super) outbox: Option<Arc<Outbox>>,
     exchange_wakers: FxHashMap<ExchangeId, Waker>,
     call_wakers: FxHashMap<CallId, SmallVec<[Waker; 1]>>,
@@ -60,6 +63,7 @@ impl Shards {
             Padded(Mutex::new(State {
                 endpoint,
                 session_values: FxHashMap::default(),
+                #[cfg(feature = "replicas")]
                 outbox: None,
                 exchange_wakers: FxHashMap::default(),
                 call_wakers: FxHashMap::default(),
@@ -268,6 +272,7 @@ impl State {
                 action,
                 self.session_values.remove(&session).unwrap_or_default(),
             ),
+            #[cfg(feature = "replicas")]
             Action::Store(command) => {
                 self.post(*command);
                 return None;
@@ -277,6 +282,7 @@ impl State {
     }
 
     /// This runs under the lock, because commands must keep their order.
+    #[cfg(feature = "replicas")]
     fn post(&mut self, command: Command) {
         let ticket = command.ticket;
         if !self.outbox.as_ref().is_some_and(|outbox| outbox(command)) {

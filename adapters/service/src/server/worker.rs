@@ -185,6 +185,7 @@ impl Worker {
         let (shards, mut alarm) = (&self.0.server.0.shards, self.0.timers.alarm());
         poll_fn(|cx| {
             shards.watch(cx.waker());
+            #[cfg(feature = "replicas")]
             self.adopt_strays();
             let now = clock::now();
             let due = (0..shards.len())

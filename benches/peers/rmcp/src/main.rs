@@ -1,5 +1,7 @@
-//! `echo` and `stream` on rmcp.
+//! `echo`, `echo_records` and `stream` on rmcp.
 
+#[path = "../../records.rs"]
+mod records;
 #[path = "../../serve.rs"]
 mod serve;
 
@@ -11,9 +13,11 @@ use rmcp::handler::server::{tool::ToolRouter, wrapper::Parameters};
 use rmcp::model::{ProgressNotificationParam, RequestMetaObject};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use rmcp::{Peer, RoleServer, ServerHandler, tool, tool_handler, tool_router};
+use rmcp::{Json, Peer, RoleServer, ServerHandler, tool, tool_handler, tool_router};
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use crate::records::Table;
 
 #[derive(Deserialize, JsonSchema)]
 struct Echo {
@@ -36,6 +40,11 @@ impl Tools {
     #[tool]
     fn echo(Parameters(echo): Parameters<Echo>) -> String {
         echo.text
+    }
+
+    #[tool]
+    fn echo_records(Parameters(table): Parameters<Table>) -> Json<Table> {
+        Json(table)
     }
 
     #[tool]

@@ -1,5 +1,7 @@
-//! `echo` and `stream` on turbomcp.
+//! `echo`, `echo_records` and `stream` on turbomcp.
 
+#[path = "../../records.rs"]
+mod records;
 #[path = "../../serve.rs"]
 mod serve;
 
@@ -10,6 +12,8 @@ use hyper_util::service::TowerToHyperService;
 use turbomcp::SessionStore;
 use turbomcp::http::{HttpConfig, router};
 use turbomcp::prelude::*;
+
+use crate::records::{Record, Table};
 
 /// Above the most sessions, streams or calls that the comparison has open at once.
 const CAPACITY: usize = 20_000;
@@ -22,6 +26,11 @@ impl Tools {
     #[tool(description = "Answers with the text")]
     async fn echo(&self, text: String) -> McpResult<String> {
         Ok(text)
+    }
+
+    #[tool(description = "Answers with the records")]
+    async fn echo_records(&self, records: Vec<Record>) -> Json<Table> {
+        Json(Table { records })
     }
 
     #[tool(description = "Reports progress")]

@@ -11,6 +11,9 @@ use crate::server::{Gate, Response, Transmit};
 /// A body above this size gets its head put in front of it, rather than a second buffer.
 const MOVED_BODY: usize = 1024;
 
+/// The usual head up to its length, which is quicker to copy than to compose.
+const PLAIN_JSON_HEAD: &[u8] = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\n";
+
 #[derive(Default)]
 pub(super) struct Output {
     bytes: Vec<u8>,
@@ -30,6 +33,13 @@ struct Current {
     is_streaming: bool,
     /// How much of the status line went ahead as probes.
     probed: u8,
+}
+
+impl Current {
+    #[inline]
+    fn is_ordinary(&self) -> bool {
+        self.keeps_alive && !self.is_http10 && self.probed == 0
+    }
 }
 
 impl Output {
@@ -151,6 +161,9 @@ impl Output {
     #[inline]
     fn write_head(&mut self, response: &Response) {
         let out = &mut self.bytes;
+        if response.is_plain_json() && self.response.is_ordinary() {
+            return out.extend_from_slice(PLAIN_JSON_HEAD);
+        }
         out.extend_from_slice(&write::VERSION[self.response.probed.into()..]);
         write::status(out, response.status());
         response
@@ -181,10 +194,12 @@ impl Output {
     fn make_room(&mut self, now: Instant, content: usize) {
         if self.bytes.is_empty() {
             self.progressed_at = now;
+            self.bytes = Vec::with_capacity(content + 256);
+        } else {
+            if self.written > 0 {
+                self.bytes.drain(..mem::take(&mut self.written));
+            }
+            self.bytes.reserve(content + 256);
         }
-        if self.written > 0 {
-            self.bytes.drain(..mem::take(&mut self.written));
-        }
-        self.bytes.reserve(content + 256);
     }
 }

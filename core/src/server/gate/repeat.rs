@@ -71,7 +71,7 @@ impl LastHead {
         {
             return None;
         }
-        if self.admitted.summary.declared_length != Some(length) {
+        if !head.headers().value_of(field).iter().eq(digits) {
             // This copies only while an earlier call still holds the head.
             let admitted = Arc::make_mut(&mut self.admitted);
             admitted.summary.declared_length = Some(length);

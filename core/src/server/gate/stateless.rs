@@ -100,19 +100,14 @@ pub(super) fn unsupported(requested: &str) -> Error {
 
 #[inline]
 fn check_meta(message: &Message, fields: &McpFields) -> Result<(), Error> {
-    let lacks = |key: &str, kind: &str| {
-        Error::invalid_params(format!("params._meta must have {key} as {kind}"))
-    };
-    let version = message
-        .part(message.layout.version)
-        .and_then(json::string)
-        .ok_or_else(|| lacks(VERSION_KEY, "a string"))?;
+    let version = message.part(message.layout.version);
     let header = fields
         .version
         .map(|span| message.source.head().headers().value(span));
-    check_mirror("MCP-Protocol-Version", header, Some(&version))?;
-    if !Revision::parse(&version).is_some_and(Revision::is_stateless) {
-        return Err(unsupported(&version));
+    let latest = Revision::LATEST.as_str();
+    let is_latest = version.is_some_and(|version| json::is_string(version, latest));
+    if !is_latest || header != Some(latest.as_bytes()) {
+        check_version(version, header)?;
     }
     if !message
         .part(message.layout.capabilities)
@@ -129,22 +124,42 @@ fn check_meta(message: &Message, fields: &McpFields) -> Result<(), Error> {
     Ok(())
 }
 
-#[inline]
-fn check_mirror(name: &str, header: Option<&[u8]>, body: Option<&str>) -> Result<(), Error> {
-    let Some(header) = header else {
-        return body.map_or(Ok(()), |_| Err(mismatch(name, "is missing")));
-    };
-    if body.is_some_and(|body| {
-        body.as_bytes() == header && header.is_ascii() && !body.starts_with("=?")
-    }) {
-        return Ok(());
+fn check_version(in_body: Option<&str>, header: Option<&[u8]>) -> Result<(), Error> {
+    let version = in_body
+        .and_then(json::string)
+        .ok_or_else(|| lacks(VERSION_KEY, "a string"))?;
+    check_mirror("MCP-Protocol-Version", header, Some(&version))?;
+    match Revision::parse(&version).is_some_and(Revision::is_stateless) {
+        true => Ok(()),
+        false => Err(unsupported(&version)),
     }
+}
+
+#[inline(always)]
+fn check_mirror(name: &str, header: Option<&[u8]>, body: Option<&str>) -> Result<(), Error> {
+    let is_plain = |body: &str| body.is_ascii() && !body.starts_with("=?");
+    match header == body.map(str::as_bytes) && body.is_none_or(is_plain) {
+        true => Ok(()),
+        false => check_encoded_mirror(name, header, body),
+    }
+}
+
+fn check_encoded_mirror(
+    name: &str,
+    header: Option<&[u8]>,
+    body: Option<&str>,
+) -> Result<(), Error> {
+    let header = header.ok_or_else(|| mismatch(name, "is missing"))?;
     // Only the name may be encoded.
     match decode_header_value(header) {
         None => Err(mismatch(name, "has invalid characters or invalid base64")),
         Some(decoded) if name == "Mcp-Name" && Some(&*decoded) == body => Ok(()),
         Some(_) => Err(mismatch(name, "does not match the body")),
     }
+}
+
+fn lacks(key: &str, kind: &str) -> Error {
+    Error::invalid_params(format!("params._meta must have {key} as {kind}"))
 }
 
 fn mismatch(name: &str, fault: &str) -> Error {
