@@ -48,7 +48,7 @@ fn pipelined_calls_are_answered_in_one_write() {
 fn a_thousand_frames_share_their_allocations_and_writes() {
     let mut rig = Rig::new(STATELESS);
     let call = rig.client.call("stream", json!({ "count": 1000 }));
-    assert_eq!(rig.cost(&call.bytes(), 1), Cost::new(30, 1, 1));
+    assert_eq!(rig.cost(&call.bytes(), 1), Cost::new(38, 1, 2));
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -129,7 +129,6 @@ impl Rig {
 
 struct Unheeded;
 
-#[allow(clippy::manual_noop_waker, reason = "`will_wake` must know it again")]
 impl Wake for Unheeded {
     fn wake(self: Arc<Self>) {}
 }

@@ -48,7 +48,7 @@ pub mod driver {
     #[cfg(feature = "replicas")]
     pub use crate::server::Link;
     pub use crate::server::{Exchange, Task, Worker};
-    pub use crate::timers::{Timer, Timers};
+    pub use crate::timers::{Timer, Timers, timer_from};
     #[cfg(feature = "tls")]
     pub use crate::tls::crypto::{provider as tls_provider, roots as tls_roots};
 }

@@ -18,6 +18,28 @@ pub trait Timer {
     fn poll_until(&mut self, cx: &mut Context<'_>, deadline: std::time::Instant) -> Poll<()>;
 }
 
+/// A [`Timer`] made from a runtime's function for sleeping until a deadline.
+pub fn timer_from<F: Future>(sleep_until: impl Fn(std::time::Instant) -> F) -> impl Timer {
+    Sleeper {
+        sleep_until,
+        current: None,
+    }
+}
+
+struct Sleeper<S, F> {
+    sleep_until: S,
+    current: Option<(std::time::Instant, Pin<Box<F>>)>,
+}
+
+impl<S: Fn(std::time::Instant) -> F, F: Future> Timer for Sleeper<S, F> {
+    fn poll_until(&mut self, cx: &mut Context<'_>, deadline: std::time::Instant) -> Poll<()> {
+        self.current.take_if(|(set_for, _)| *set_for != deadline);
+        let start = || (deadline, Box::pin((self.sleep_until)(deadline)));
+        let (_, sleep) = self.current.get_or_insert_with(start);
+        sleep.as_mut().poll(cx).map(|_| self.current = None)
+    }
+}
+
 /// A table of deadlines. They pass only while some task calls [`drive`](Self::drive).
 #[derive(Clone, Default)]
 pub struct Timers(Arc<Mutex<Table>>);

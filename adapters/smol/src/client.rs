@@ -16,11 +16,11 @@ use mcp_sansio_service::driver::Task;
 use smol::Executor;
 
 use crate::server::Spawner;
-use crate::socket::{Clock, Socket};
+use crate::socket::{Socket, timer};
 
 /// Connects to a URL, or as [`Options`] say. The client's tasks run on smol's global executor.
 pub async fn connect(options: impl Into<Options>) -> Result<Client, Error> {
-    service::connect(options.into(), Smol::Global, Clock::new()).await
+    service::connect(options.into(), Smol::Global, timer()).await
 }
 
 /// Like [`connect`], with the client's tasks on `executor`, which must be running. Callers on the
@@ -29,12 +29,7 @@ pub async fn connect_on(
     options: impl Into<Options>,
     executor: &Arc<Executor<'static>>,
 ) -> Result<Client, Error> {
-    service::connect(
-        options.into(),
-        Smol::On(Spawner::new(executor)),
-        Clock::new(),
-    )
-    .await
+    service::connect(options.into(), Smol::On(Spawner::new(executor)), timer()).await
 }
 
 enum Smol {

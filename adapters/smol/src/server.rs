@@ -9,9 +9,9 @@ use smol::Executor;
 
 #[cfg(target_os = "linux")]
 use crate::edges::Sockets;
-use crate::socket::Clock;
 #[cfg(not(target_os = "linux"))]
 use crate::socket::Sockets;
+use crate::socket::timer;
 
 /// Runs `server` on all cores, on an executor of its own, until it [shuts down](Server::shut_down).
 ///
@@ -56,7 +56,7 @@ pub async fn serve(
     });
     let sockets = Sockets::new()?;
     let watching = executor.spawn(sockets.clone().watch());
-    let running = worker.run(Clock::new(), move |cx, worker| {
+    let running = worker.run(timer(), move |cx, worker| {
         let (stream, peer) = loop {
             match listener.get_ref().accept() {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {

@@ -4,11 +4,10 @@ use std::io;
 use std::net::{Shutdown, TcpStream};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::time::Instant;
 
 use async_io::Async;
 use futures_io::{AsyncRead, AsyncWrite};
-use mcp_sansio_service::driver::Timer;
+use mcp_sansio_service::driver::{Timer, timer_from};
 
 /// The server's sockets, each watched by async-io itself.
 #[cfg(not(target_os = "linux"))]
@@ -82,27 +81,6 @@ impl AsyncWrite for Socket {
     }
 }
 
-pub(crate) struct Clock {
-    timer: async_io::Timer,
-    deadline: Option<Instant>,
-}
-
-impl Clock {
-    pub(crate) fn new() -> Self {
-        Self {
-            timer: async_io::Timer::never(),
-            deadline: None,
-        }
-    }
-}
-
-impl Timer for Clock {
-    fn poll_until(&mut self, cx: &mut Context<'_>, deadline: Instant) -> Poll<()> {
-        if self.deadline.replace(deadline) != Some(deadline) {
-            self.timer.set_at(deadline);
-        }
-        Pin::new(&mut self.timer)
-            .poll(cx)
-            .map(|_| self.deadline = None)
-    }
+pub(crate) fn timer() -> impl Timer {
+    timer_from(async_io::Timer::at)
 }

@@ -14,12 +14,12 @@ use mcp_sansio_service::driver::Task;
 use tokio::net::TcpStream;
 use tokio::runtime::Handle;
 
-use crate::socket::{Clock, Socket};
+use crate::socket::{Socket, timer};
 
 /// Connects to a URL, or as [`Options`] say. The client's tasks run on the current runtime, which
 /// needs I/O and time enabled.
 pub async fn connect(options: impl Into<Options>) -> Result<Client, Error> {
-    service::connect(options.into(), Tokio(Handle::current()), Clock::new()).await
+    service::connect(options.into(), Tokio(Handle::current()), timer()).await
 }
 
 struct Tokio(Handle);

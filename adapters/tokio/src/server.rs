@@ -6,7 +6,7 @@ use mcp_sansio_service::driver::{Worker, all_cores};
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Handle};
 
-use crate::socket::{Clock, Socket};
+use crate::socket::{Socket, timer};
 
 /// Runs `server` on all cores, in a runtime of its own, until it [shuts down](Server::shut_down).
 ///
@@ -47,7 +47,7 @@ pub async fn serve(server: &Server, listen: impl Listen) -> io::Result<()> {
     let runtime = Handle::current();
     let worker = Worker::new(server, move |task| drop(runtime.spawn(task)));
     worker
-        .run(Clock::new(), move |cx, worker| {
+        .run(timer(), move |cx, worker| {
             let (stream, peer) = ready!(listener.poll_accept(cx))?;
             tokio::spawn(worker.serve_connection(Socket::new(stream), Some(peer)));
             Poll::Ready(Ok(()))

@@ -3,12 +3,10 @@
 use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
 
-use mcp_sansio_service::driver::Timer;
+use mcp_sansio_service::driver::{Timer, timer_from};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
-use tokio::time::Sleep;
 
 pub(crate) struct Socket(TcpStream);
 
@@ -51,19 +49,6 @@ impl futures_io::AsyncWrite for Socket {
     }
 }
 
-pub(crate) struct Clock(Pin<Box<Sleep>>);
-
-impl Clock {
-    pub(crate) fn new() -> Self {
-        Self(Box::pin(tokio::time::sleep(Duration::ZERO)))
-    }
-}
-
-impl Timer for Clock {
-    fn poll_until(&mut self, cx: &mut Context<'_>, deadline: Instant) -> Poll<()> {
-        if self.0.deadline() != deadline.into() {
-            self.0.as_mut().reset(deadline.into());
-        }
-        self.0.as_mut().poll(cx)
-    }
+pub(crate) fn timer() -> impl Timer {
+    timer_from(|deadline| tokio::time::sleep_until(deadline.into()))
 }

@@ -1,16 +1,13 @@
 //! The task that keeps a server's time, for as long as anything needs it.
 
-use std::pin::Pin;
 use std::sync::{Arc, Weak};
-use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
+use std::task::Poll;
 
 use mcp_sansio_service::api::Server;
-use mcp_sansio_service::driver::{Timer, Worker};
+use mcp_sansio_service::driver::{Worker, timer_from};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
-use tokio::time::Sleep;
 
 /// A running [`Worker`]. Services, responses and waiting handlers each hold it.
 #[derive(Debug)]
@@ -40,8 +37,9 @@ impl Life {
             });
             let ((accepting, closing), (running, closed)) =
                 (watch::channel(()), watch::channel(()));
+            let timer = timer_from(|deadline| tokio::time::sleep_until(deadline.into()));
             // The host accepts. The worker drops this closure when the shutdown begins.
-            let run = worker.clone().run(Clock::new(), move |_, _| {
+            let run = worker.clone().run(timer, move |_, _| {
                 let _held = &accepting;
                 Poll::Pending
             });
@@ -70,22 +68,5 @@ impl Life {
 impl Drop for Life {
     fn drop(&mut self) {
         self.task.abort();
-    }
-}
-
-struct Clock(Pin<Box<Sleep>>);
-
-impl Clock {
-    fn new() -> Self {
-        Self(Box::pin(tokio::time::sleep(Duration::ZERO)))
-    }
-}
-
-impl Timer for Clock {
-    fn poll_until(&mut self, cx: &mut Context<'_>, deadline: Instant) -> Poll<()> {
-        if self.0.deadline() != deadline.into() {
-            self.0.as_mut().reset(deadline.into());
-        }
-        self.0.as_mut().poll(cx)
     }
 }
