@@ -164,7 +164,7 @@ impl<'a> Scanner<'a> {
 
     /// Enters a container and says whether it has any content.
     #[inline(always)]
-    pub(super) fn open(&mut self, opening: u8, closing: u8) -> Result<bool> {
+    pub(crate) fn open(&mut self, opening: u8, closing: u8) -> Result<bool> {
         if !self.eat(opening) {
             return Err(self.expected("an object or array"));
         }
@@ -173,7 +173,7 @@ impl<'a> Scanner<'a> {
 
     /// Passes over a separator or the container's end, and says whether more follows.
     #[inline(always)]
-    pub(super) fn comma(&mut self, closing: u8) -> Result<bool> {
+    pub(crate) fn comma(&mut self, closing: u8) -> Result<bool> {
         let next = self.peek();
         if next != Some(b',') && next != Some(closing) {
             return Err(self.expected("a comma or a closing bracket"));
@@ -184,7 +184,7 @@ impl<'a> Scanner<'a> {
 
     /// Passes over a key and its colon.
     #[inline]
-    pub(super) fn key(&mut self) -> Result<Cow<'a, str>> {
+    pub(crate) fn key(&mut self) -> Result<Cow<'a, str>> {
         let (raw, has_escapes) = self.raw_key()?;
         let raw = &self.text[raw.range()];
         let spelled = Cow::Borrowed(&raw[1..raw.len() - 1]);

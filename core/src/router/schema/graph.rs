@@ -11,9 +11,10 @@ use core::{mem, ptr};
 use percent_encoding::percent_decode_str;
 use schemars::Schema;
 use schemars::transform::{RecursiveTransform, Transform};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::keywords::with_parts;
+use super::types::Types;
 use crate::model::schema::types;
 
 /// An index among the nodes, which form a graph since a schema can be recursive. `None` admits
@@ -23,10 +24,11 @@ pub(super) type NodeId = Option<usize>;
 /// What one place in a value may hold.
 #[derive(Default)]
 pub(super) struct Node {
-    pub(super) types: BTreeSet<&'static str>,
+    pub(super) types: Types,
     /// At most 64, one for each bit of a mask.
     pub(super) required: Vec<String>,
-    pub(super) properties: BTreeMap<String, NodeId>,
+    /// In the order of [`Node::search`].
+    fields: Vec<Field>,
     pub(super) other_properties: NodeId,
     pub(super) prefix_items: Vec<NodeId>,
     pub(super) other_items: NodeId,
@@ -34,18 +36,63 @@ pub(super) struct Node {
     pub(super) variants: Option<(String, BTreeMap<String, NodeId>)>,
 }
 
+pub(super) struct Field {
+    name: String,
+    pub(super) node: NodeId,
+    pub(super) required_bit: u64,
+}
+
 impl Node {
+    #[inline]
+    pub(super) fn field(&self, name: &str) -> Option<&Field> {
+        self.fields.get(self.search(name).ok()?)
+    }
+
     pub(super) fn property(&self, name: &str) -> NodeId {
-        *self.properties.get(name).unwrap_or(&self.other_properties)
+        self.field(name)
+            .map_or(self.other_properties, |field| field.node)
+    }
+
+    /// The bit of `name` in a mask of the required names, or zero.
+    pub(super) fn required_bit(&self, name: &str) -> u64 {
+        let index = self.required.iter().position(|required| required == name);
+        index.map_or(0, |index| 1 << index)
     }
 
     pub(super) fn item(&self, index: usize) -> NodeId {
         *self.prefix_items.get(index).unwrap_or(&self.other_items)
     }
 
+    pub(super) fn is_struct(&self) -> bool {
+        !self.fields.is_empty()
+    }
+
     /// Whether this is a struct that has no field of that name.
     pub(super) fn lacks(&self, name: &str) -> bool {
-        !self.properties.is_empty() && !self.properties.contains_key(name)
+        self.is_struct() && self.field(name).is_none()
+    }
+
+    /// Does nothing if it has a field of that name.
+    fn add_field(&mut self, name: &str, node: impl FnOnce() -> NodeId) {
+        if let Err(index) = self.search(name) {
+            let field = Field {
+                name: name.into(),
+                node: node(),
+                required_bit: self.required_bit(name),
+            };
+            self.fields.insert(index, field);
+        }
+    }
+
+    /// Lengths and first bytes mostly settle the order, which saves comparing the rest.
+    #[inline]
+    fn search(&self, name: &str) -> Result<usize, usize> {
+        let outline = |name: &str| (name.len(), name.bytes().next());
+        self.fields.binary_search_by(|field| {
+            outline(&field.name)
+                .cmp(&outline(name))
+                .then_with(|| field.name.as_str().cmp(name))
+        })
     }
 }
 
@@ -87,8 +134,13 @@ fn move_fields_into_variants(schema: &mut Schema) {
         let required = [&outer["required"], &variant["required"]]
             .into_iter()
             .filter_map(Value::as_array);
-        let required: BTreeSet<_> = required.flatten().filter_map(Value::as_str).collect();
-        variant["required"] = json!(required);
+        let mut names = Vec::new();
+        for name in required.flatten() {
+            if !names.contains(name) {
+                names.push(name.clone());
+            }
+        }
+        variant["required"] = names.into();
     }
     schema.insert(union.into(), variants);
     if let Some(definitions) = outer.get_mut("$defs") {
@@ -108,10 +160,8 @@ impl<'a> Builder<'a> {
     /// The node that admits what any of `schemas` admits.
     fn node(&mut self, schemas: Vec<&'a Value>) -> NodeId {
         let alternatives = self.alternatives(schemas)?;
-        let key: BTreeSet<_> = alternatives
-            .iter()
-            .map(|schema| ptr::from_ref(*schema))
-            .collect();
+        let mut key = BTreeSet::new();
+        key.extend(alternatives.iter().map(|schema| ptr::from_ref(*schema)));
         if let Some(id) = self.known.get(&key) {
             return Some(*id);
         }
@@ -127,13 +177,8 @@ impl<'a> Builder<'a> {
                 .collect()
         };
         let mut node = Node::default();
-        for name in [
-            "array", "boolean", "integer", "null", "number", "object", "string",
-        ] {
-            if !of_type(name).is_empty() {
-                node.types
-                    .insert(if name == "integer" { "number" } else { name });
-            }
+        for name in alternatives.iter().flat_map(|schema| types(schema)) {
+            node.types.insert(name);
         }
         self.add_properties(&mut node, &of_type("object"));
         node.variants = self.variants(&of_type("object"));
@@ -175,22 +220,14 @@ impl<'a> Builder<'a> {
             let schemas = objects
                 .iter()
                 .map(|schema| schema["properties"].get(name).unwrap_or(other(schema)));
-            node.properties
-                .insert(name.clone(), self.node(schemas.collect()));
+            node.add_field(name, || self.node(schemas.collect()));
         }
         // Several flattened enums, or one within a variant, leave their fields in parts.
-        let mut in_parts = BTreeMap::<_, Vec<_>>::new();
         let parts = objects.iter().flat_map(|schema| with_parts(schema));
-        for (name, field) in parts
-            .filter_map(|it| it["properties"].as_object())
-            .flatten()
-        {
-            if !node.properties.contains_key(name) {
-                in_parts.entry(name).or_default().push(field);
-            }
-        }
-        for (name, fields) in in_parts {
-            node.properties.insert(name.clone(), self.node(fields));
+        let in_parts = Vec::from_iter(parts.filter_map(|it| it["properties"].as_object()));
+        for name in in_parts.iter().flat_map(|fields| fields.keys()) {
+            let schemas = in_parts.iter().filter_map(|fields| fields.get(name));
+            node.add_field(name, || self.node(schemas.collect()));
         }
         node.other_properties = self.node(objects.iter().map(|schema| other(schema)).collect());
     }
@@ -199,16 +236,21 @@ impl<'a> Builder<'a> {
     fn variants(&mut self, objects: &[&'a Value]) -> Option<(String, BTreeMap<String, NodeId>)> {
         let [first, _, ..] = objects else { return None };
         let (tag, by_value) = first["properties"].as_object()?.keys().find_map(|tag| {
-            let by_value: BTreeMap<_, _> = objects
-                .iter()
-                .filter_map(|object| Some((object["properties"][tag]["const"].as_str()?, *object)))
-                .collect();
-            (by_value.len() == objects.len()).then_some((tag, by_value))
+            let mut by_value: Vec<(&str, &Value)> = Vec::new();
+            for object in objects {
+                let value = object["properties"][tag]["const"].as_str()?;
+                if by_value.iter().any(|(other, _)| *other == value) {
+                    return None;
+                }
+                by_value.push((value, object));
+            }
+            Some((tag, by_value))
         })?;
-        let nodes = by_value
-            .into_iter()
-            .map(|(value, object)| (value.into(), self.node(vec![object])));
-        Some((tag.clone(), nodes.collect()))
+        let mut nodes = BTreeMap::new();
+        for (value, object) in by_value {
+            nodes.insert(value.into(), self.node(vec![object]));
+        }
+        Some((tag.clone(), nodes))
     }
 
     fn add_items(&mut self, node: &mut Node, arrays: &[&'a Value]) {

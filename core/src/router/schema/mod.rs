@@ -10,6 +10,7 @@ mod graph;
 mod input;
 mod keywords;
 mod shape;
+mod types;
 mod untagged;
 mod validator;
 

@@ -4,13 +4,14 @@
 //! A shape catches these. Where no tag tells a schema's alternatives apart, it admits what any of
 //! them admits.
 
-use alloc::{format, string::String, vec::Vec};
+use alloc::{boxed::Box, format, string::String, vec::Vec};
 
 use serde_json::Value;
 
 use super::at_field;
 use super::graph::{self, Node, NodeId};
-use crate::json::{self, Scanner};
+use super::types::{Type, Types};
+use crate::json::{self, Scanner, SyntaxError};
 
 pub(in crate::router) struct Shape {
     nodes: Vec<Node>,
@@ -38,10 +39,13 @@ impl Shape {
 
     /// On success, says whether some struct has a member that is not among its fields.
     pub(super) fn check(&self, json: &str) -> Result<bool, String> {
-        let mut has_strays = false;
-        match self.visit(&mut Scanner::new(json, u8::MAX), self.root, &mut has_strays) {
-            Some(violation) => Err(at_field(&violation.path, violation.problem)),
-            None => Ok(has_strays),
+        let mut walk = Walk {
+            shape: self,
+            has_strays: false,
+        };
+        match walk.value(&mut Scanner::new(json, u8::MAX), self.root) {
+            Ok(()) => Ok(walk.has_strays),
+            Err(violation) => Err(at_field(&violation.path, violation.problem)),
         }
     }
 
@@ -58,109 +62,94 @@ impl Shape {
             .and_then(|(name, variants)| *variants.get(tag(name)?.as_ref())?);
         Some(variant.map_or(node, |id| &self.nodes[id]))
     }
+}
 
-    /// Passes over one value, and gives the first violation in it.
-    fn visit(
-        &self,
-        scanner: &mut Scanner<'_>,
-        id: NodeId,
-        has_strays: &mut bool,
-    ) -> Option<Violation> {
-        let node = id.map(|id| &self.nodes[id]);
-        if node.is_none_or(|node| node.variants.is_none()) {
-            return self.visit_node(scanner, node, has_strays);
+/// One pass over a text. Each method passes over one value, or stops at the first violation.
+struct Walk<'a> {
+    shape: &'a Shape,
+    has_strays: bool,
+}
+
+type Walked = Result<(), Box<Violation>>;
+
+impl Walk<'_> {
+    #[inline]
+    fn value(&mut self, scanner: &mut Scanner<'_>, id: NodeId) -> Walked {
+        let found = Type::starting_with(scanner.peek());
+        match (id.map(|id| &self.shape.nodes[id]), found) {
+            (Some(node), _) if !node.types.contains(found) => Err(wrong_type(node.types, found)),
+            (Some(node), Type::Object) if node.variants.is_some() => self.variant(scanner, id),
+            (Some(node), Type::Object) => self.object(scanner, node),
+            (Some(node), Type::Array) => self.array(scanner, node),
+            _ => Ok(scanner.value().map(drop)?),
         }
-        // The tag may come last, so an enum is read twice.
-        let text = match scanner.value() {
-            Ok(span) => &scanner.text()[span.range()],
-            Err(error) => return Some(Violation::new(format!("{error}"))),
-        };
-        let node = self.node(id, |tag| json::string(json::member(text, tag)?));
-        self.visit_node(&mut Scanner::new(text, u8::MAX), node, has_strays)
     }
 
-    fn visit_node(
-        &self,
-        scanner: &mut Scanner<'_>,
-        node: Option<&Node>,
-        has_strays: &mut bool,
-    ) -> Option<Violation> {
-        let found = type_of(scanner.peek());
-        let mut first = None;
-        let scanned = match node {
-            Some(node) if !node.types.contains(found) => {
-                let expected = Vec::from_iter(node.types.iter().copied()).join(" or ");
-                first = Some(Violation::new(format!(
-                    "expected {expected}, found {found}"
-                )));
-                scanner.value()
-            }
-            Some(node) if found == "object" => {
-                let mut seen = 0_u64;
-                let scanned = scanner.object(|scanner, key| {
-                    seen |= node
-                        .required
-                        .iter()
-                        .position(|name| name == key)
-                        .map_or(0, |bit| 1 << bit);
-                    *has_strays |= node.lacks(key);
-                    let id = node.property(key);
-                    let violation = self.visit(scanner, id.filter(|_| first.is_none()), has_strays);
-                    first = first
-                        .take()
-                        .or(violation.map(|violation| violation.inside(format!(".{key}"))));
-                    Ok(())
-                });
-                let missing = node.required.get(seen.trailing_ones() as usize);
-                first =
-                    first.or_else(|| Some(Violation::new(format!("missing field `{}`", missing?))));
-                scanned
-            }
-            Some(node) if found == "array" => {
-                let mut index = 0;
-                scanner.array(|scanner| {
-                    let id = node.item(index);
-                    let violation = self.visit(scanner, id.filter(|_| first.is_none()), has_strays);
-                    first = first
-                        .take()
-                        .or(violation.map(|violation| violation.inside(format!("[{index}]"))));
-                    index += 1;
-                    Ok(())
-                })
-            }
-            _ => scanner.value(),
-        };
-        first.or_else(|| {
-            scanned
-                .err()
-                .map(|error| Violation::new(format!("{error}")))
-        })
+    /// The tag may come last, so an enum is read twice.
+    fn variant(&mut self, scanner: &mut Scanner<'_>, id: NodeId) -> Walked {
+        let text = &scanner.text()[scanner.value()?.range()];
+        match self
+            .shape
+            .node(id, |tag| json::string(json::member(text, tag)?))
+        {
+            Some(node) => self.object(&mut Scanner::new(text, u8::MAX), node),
+            None => Ok(()),
+        }
+    }
+
+    fn object(&mut self, scanner: &mut Scanner<'_>, node: &Node) -> Walked {
+        let (mut seen, mut more) = (0, scanner.open(b'{', b'}')?);
+        while more {
+            let key = scanner.key()?;
+            let field = node.field(&key);
+            self.has_strays |= field.is_none() && node.is_struct();
+            seen |= field.map_or_else(|| node.required_bit(&key), |field| field.required_bit);
+            self.value(
+                scanner,
+                field.map_or(node.other_properties, |field| field.node),
+            )
+            .map_err(|violation| violation.inside(format!(".{key}")))?;
+            more = scanner.comma(b'}')?;
+        }
+        match node.required.get(seen.trailing_ones() as usize) {
+            Some(missing) => Err(Violation::new(format!("missing field `{missing}`"))),
+            None => Ok(()),
+        }
+    }
+
+    fn array(&mut self, scanner: &mut Scanner<'_>, node: &Node) -> Walked {
+        let (mut index, mut more) = (0, scanner.open(b'[', b']')?);
+        while more {
+            self.value(scanner, node.item(index))
+                .map_err(|violation| violation.inside(format!("[{index}]")))?;
+            (index, more) = (index + 1, scanner.comma(b']')?);
+        }
+        Ok(())
     }
 }
 
 impl Violation {
-    fn new(problem: String) -> Self {
-        Self {
-            path: String::new(),
-            problem,
-        }
+    #[cold]
+    fn new(problem: String) -> Box<Self> {
+        let path = String::new();
+        Box::new(Self { path, problem })
     }
 
-    fn inside(self, step: String) -> Self {
-        Self {
-            path: step + &self.path,
-            ..self
-        }
+    #[cold]
+    fn inside(mut self: Box<Self>, step: String) -> Box<Self> {
+        self.path.insert_str(0, &step);
+        self
     }
 }
 
-fn type_of(first_byte: Option<u8>) -> &'static str {
-    match first_byte {
-        Some(b'{') => "object",
-        Some(b'[') => "array",
-        Some(b'"') => "string",
-        Some(b't' | b'f') => "boolean",
-        Some(b'n') => "null",
-        _ => "number",
+impl From<SyntaxError> for Box<Violation> {
+    #[cold]
+    fn from(error: SyntaxError) -> Self {
+        Violation::new(format!("{error}"))
     }
+}
+
+#[cold]
+fn wrong_type(expected: Types, found: Type) -> Box<Violation> {
+    Violation::new(format!("expected {expected}, found {}", found.name()))
 }

@@ -1,15 +1,17 @@
 //! What the server says about itself in `initialize` and `server/discover`.
 
-use alloc::collections::BTreeMap;
 use alloc::string::{String, ToString};
 
-use crate::model::{Adapt, DiscoverResult, InitializeResult, Revision, ServerCapabilities};
+use crate::model::{
+    Adapt, DiscoverResult, InitializeResult, JsonObject, Revision, ServerCapabilities,
+};
 use crate::server::Config;
+use crate::server::reply::SERVER_INFO_KEY;
 
 pub(super) struct Greeting {
     pub(super) capabilities: ServerCapabilities,
     /// Results of `initialize`, encoded on first use.
-    encoded: BTreeMap<Revision, String>,
+    encoded: [Option<String>; Revision::ALL.len()],
 }
 
 impl Greeting {
@@ -18,13 +20,13 @@ impl Greeting {
         capabilities.merge(offered);
         Self {
             capabilities,
-            encoded: BTreeMap::new(),
+            encoded: Default::default(),
         }
     }
 
     /// The result of `initialize`, as JSON.
     pub(super) fn initialize(&mut self, config: &Config, revision: Revision) -> &str {
-        self.encoded.entry(revision).or_insert_with(|| {
+        self.encoded[revision as usize].get_or_insert_with(|| {
             let mut result = InitializeResult {
                 protocol_version: revision.as_str().into(),
                 capabilities: self.capabilities.clone(),
@@ -41,18 +43,15 @@ impl Greeting {
     }
 
     pub(super) fn discover(&self, config: &Config) -> DiscoverResult {
-        let info = serde_json::json!(config.info);
+        let mut meta = JsonObject::new();
+        meta.insert(SERVER_INFO_KEY.into(), serde_json::json!(config.info));
         DiscoverResult {
             supported_versions: Revision::ALL.iter().map(Revision::to_string).collect(),
             capabilities: self.capabilities.clone(),
             instructions: config.instructions.clone(),
             ttl_ms: None,
             cache_scope: None,
-            meta: Some(
-                [(crate::server::reply::SERVER_INFO_KEY.into(), info)]
-                    .into_iter()
-                    .collect(),
-            ),
+            meta: Some(meta),
         }
     }
 

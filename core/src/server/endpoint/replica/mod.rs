@@ -21,6 +21,7 @@ mod record;
 mod relays;
 mod waits;
 
+#[cfg(feature = "replicas")]
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
 use core::time::Duration;
@@ -46,7 +47,7 @@ const RECOVERY: Duration = Duration::from_secs(5);
 /// An endpoint's state as a replica, if it is one. Without the `replicas` feature the compiler can
 /// see that it never is, and leaves out all that this module does.
 #[derive(Default)]
-pub(super) struct Membership(Option<Box<Replica>>);
+pub(super) struct Membership(#[cfg(feature = "replicas")] Option<Box<Replica>>);
 
 #[derive(Default)]
 pub(super) struct Replica {
@@ -171,12 +172,12 @@ impl Endpoint {
 impl Membership {
     #[inline]
     pub(super) fn as_ref(&self) -> Option<&Replica> {
-        self.0.as_deref().filter(|_| cfg!(feature = "replicas"))
+        cfg_select! { feature = "replicas" => { self.0.as_deref() } _ => { None } }
     }
 
     #[inline]
     fn as_mut(&mut self) -> Option<&mut Replica> {
-        self.0.as_deref_mut().filter(|_| cfg!(feature = "replicas"))
+        cfg_select! { feature = "replicas" => { self.0.as_deref_mut() } _ => { None } }
     }
 }
 
