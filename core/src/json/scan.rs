@@ -183,7 +183,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Passes over a key and its colon.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn key(&mut self) -> Result<Cow<'a, str>> {
         let (raw, has_escapes) = self.raw_key()?;
         let raw = &self.text[raw.range()];

@@ -2,26 +2,25 @@
 
 use core::num::NonZero;
 
-const LANE: usize = 16;
+const WORD: usize = 8;
 const BLOCK: usize = 64;
 
 /// Where the first quote, backslash or control character from `at` on is, or the length of `text`.
-///
-/// The loops below have no early exit within a lane or block, which lets the compiler use vector
-/// instructions for them.
 #[inline(always)]
 pub(super) fn next_special(text: &[u8], at: usize) -> usize {
-    // Keys, names and the runs between escapes mostly end within one lane.
-    match text
-        .get(at..at + LANE)
-        .and_then(<[u8]>::as_array)
-        .and_then(first_special)
-    {
-        Some(offset) => at + offset,
-        None => at + long_run(&text[at..]),
+    // Keys, names and the runs between escapes mostly end within two words.
+    for at in [at, at + WORD] {
+        let Some(word) = text.get(at..at + WORD).and_then(<[u8]>::as_array) else {
+            break;
+        };
+        if let Some(offset) = first_special(word) {
+            return at + offset;
+        }
     }
+    at + run_len(&text[at..])
 }
 
+/// The loop has no early exit, which lets the compiler use vector instructions for it.
 #[inline(always)]
 pub(super) fn is_plain<const N: usize>(block: &[u8; N]) -> bool {
     block
@@ -30,38 +29,31 @@ pub(super) fn is_plain<const N: usize>(block: &[u8; N]) -> bool {
         == 0
 }
 
-/// The length of a plain run that fills its first lane, if it has one.
 #[inline(never)]
-fn long_run(bytes: &[u8]) -> usize {
-    let Some(last_lane) = bytes.last_chunk() else {
-        return bytes.iter().take_while(|byte| !is_special(**byte)).count();
-    };
-    let mut rest = &bytes[LANE..];
-    while let Some((lane, after)) = rest.split_first_chunk() {
-        let passed = bytes.len() - rest.len();
-        if let Some(offset) = first_special(lane) {
-            return passed + offset;
+fn run_len(bytes: &[u8]) -> usize {
+    let mut rest = bytes;
+    while let Some((block, after)) = rest.split_first_chunk::<BLOCK>()
+        && is_plain(block)
+    {
+        rest = after;
+    }
+    while let Some((word, after)) = rest.split_first_chunk() {
+        if let Some(offset) = first_special(word) {
+            return bytes.len() - rest.len() + offset;
         }
         rest = after;
-        if passed == BLOCK {
-            while let Some((block, after)) = rest.split_first_chunk::<BLOCK>()
-                && is_plain(block)
-            {
-                rest = after;
-            }
-        }
     }
-    // It overlaps only bytes that are known to be plain.
-    bytes.len() - LANE + first_special(last_lane).unwrap_or(LANE)
+    bytes.len() - rest.len() + rest.iter().take_while(|byte| !is_special(**byte)).count()
 }
 
+/// [`is_special`] for eight bytes at once. A borrow can mark a wrong byte, but only after a right one.
 #[inline(always)]
-fn first_special(lane: &[u8; LANE]) -> Option<usize> {
-    let mut marks = [0; LANE];
-    for (mark, &byte) in marks.iter_mut().zip(lane) {
-        *mark = if is_special(byte) { 0xff } else { 0 };
-    }
-    let marks = NonZero::new(u128::from_le_bytes(marks))?;
+fn first_special(word: &[u8; WORD]) -> Option<usize> {
+    let each = |byte| u64::from_le_bytes([byte; WORD]);
+    let word = u64::from_le_bytes(*word);
+    let is_low = (word ^ each(2)).wrapping_sub(each(0x21));
+    let is_backslash = (word ^ each(b'\\')).wrapping_sub(each(1));
+    let marks = NonZero::new((is_low | is_backslash) & !word & each(0x80))?;
     Some(marks.trailing_zeros() as usize / 8)
 }
 
