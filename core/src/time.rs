@@ -1,3 +1,5 @@
+use core::fmt;
+use core::num::NonZero;
 use core::ops::Add;
 use core::time::Duration;
 
@@ -15,18 +17,22 @@ use core::time::Duration;
 /// let now = Instant::ZERO + start.elapsed();
 /// assert_eq!((now + Duration::from_secs(2)).since(now), Duration::from_secs(2));
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Instant {
-    micros: u64,
+    /// Microseconds, from 1 at the origin, so that an `Option` takes no more room.
+    count: NonZero<u64>,
 }
 
 impl Instant {
     /// The origin.
-    pub const ZERO: Self = Self { micros: 0 };
+    pub const ZERO: Self = Self {
+        count: NonZero::<u64>::MIN,
+    };
 
     /// The time from `earlier` to `self`, or zero if `earlier` is in fact later.
+    #[inline]
     pub fn since(self, earlier: Self) -> Duration {
-        Duration::from_micros(self.micros.saturating_sub(earlier.micros))
+        Duration::from_micros(self.count.get().saturating_sub(earlier.count.get()))
     }
 }
 
@@ -41,7 +47,21 @@ impl Add<Duration> for Instant {
             .saturating_mul(1_000_000)
             .saturating_add(span.subsec_micros().into());
         Self {
-            micros: self.micros.saturating_add(micros),
+            count: self.count.saturating_add(micros),
         }
+    }
+}
+
+impl Default for Instant {
+    fn default() -> Self {
+        Self::ZERO
+    }
+}
+
+impl fmt::Debug for Instant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Instant")
+            .field(&self.since(Self::ZERO))
+            .finish()
     }
 }

@@ -52,12 +52,13 @@ enum Serving<S> {
     Refused,
 }
 
+/// Its size counts for each open stream: up to 280 bytes, a task of tokio's takes 384.
 struct Driver<S> {
     socket: S,
     connection: Connection,
     worker: Worker,
     alarm: Alarm,
-    verifying: Option<PendingVerdict>,
+    verifying: Option<Box<PendingVerdict>>,
     /// Whether the socket may hold back some of what was written, as TLS does.
     needs_flush: bool,
     is_shut_down: bool,
@@ -69,7 +70,7 @@ struct Driver<S> {
 struct Shards<'a> {
     worker: &'a Worker,
     waker: &'a Waker,
-    verifying: &'a mut Option<PendingVerdict>,
+    verifying: &'a mut Option<Box<PendingVerdict>>,
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Driver<S> {
@@ -248,7 +249,7 @@ impl Backend for Shards<'_> {
         };
         match poll_verdict(&mut pending, &mut Context::from_waker(self.waker)) {
             Poll::Ready(verdict) => return Some(verdict),
-            Poll::Pending => *self.verifying = Some(pending),
+            Poll::Pending => *self.verifying = Some(Box::new(pending)),
         }
         None
     }

@@ -27,13 +27,13 @@ pub type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
 
 /// A [`Server`] joined to a runtime. Nothing times out unless [`run`](Self::run) is being polled.
 #[derive(Clone)]
-pub struct Worker(Arc<Inner<dyn Fn(Task) + Send + Sync>>);
+pub struct Worker(Arc<Inner>);
 
-struct Inner<Spawn: ?Sized> {
+struct Inner {
     server: Server,
     timers: Timers,
     has_stopped: AtomicBool,
-    spawn: Spawn,
+    spawn: Box<dyn Fn(Task) + Send + Sync>,
 }
 
 impl Worker {
@@ -43,7 +43,7 @@ impl Worker {
             server: server.clone(),
             timers: Timers::default(),
             has_stopped: AtomicBool::new(false),
-            spawn,
+            spawn: Box::new(spawn),
         }))
     }
 

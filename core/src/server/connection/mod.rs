@@ -53,7 +53,7 @@ pub struct Connection {
     /// What has arrived and cannot be used yet.
     input: Vec<u8>,
     /// The share of `input` in `max_buffered_bytes`.
-    counted_input: usize,
+    counted_input: u32,
     output: Output,
     has_input_ended: bool,
     /// Whether it counts against `max_connections`.
@@ -232,12 +232,14 @@ impl Connection {
     /// they are dropped and the connection ends after one more response.
     fn count_input(&mut self, now: Instant) {
         let budget = &self.gate.budgets().buffered;
-        budget.give_back(mem::take(&mut self.counted_input));
+        budget.give_back(mem::take(&mut self.counted_input) as usize);
         if self.input.len() <= FREE_INPUT {
             return;
         }
-        if budget.take_bytes(self.input.len(), usize::MAX) {
-            self.counted_input = self.input.len();
+        if let Ok(len) = self.input.len().try_into()
+            && budget.take_bytes(self.input.len(), usize::MAX)
+        {
+            self.counted_input = len;
             return;
         }
         self.input = Vec::new();
@@ -321,7 +323,10 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.gate.budgets().buffered.give_back(self.counted_input);
+        self.gate
+            .budgets()
+            .buffered
+            .give_back(self.counted_input as usize);
         self.output.discard(&self.gate);
         self.gate
             .budgets()

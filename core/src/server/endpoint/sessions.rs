@@ -28,7 +28,7 @@ pub(super) struct Session {
     pub(super) owner: Option<Box<str>>,
     pub(super) log_level: LogLevel,
     pub(super) calls: Vec<CallKey>,
-    /// Those of its streams that have a log.
+    /// Those of its POSTs' streams that have a log. Its listener knows those of its GETs.
     pub(super) streams: BTreeSet<StreamKey>,
     /// Made on first use. It then catches up from `lists_at_start`.
     pub(super) listener: Option<ListenerKey>,
@@ -122,7 +122,7 @@ impl Endpoint {
         let Some(session) = self.sessions.remove(&id) else {
             return;
         };
-        for &key in &session.streams {
+        for key in Vec::from_iter(self.streams_of(&session)) {
             let stream = &mut self.streams[key];
             // A connected client still gets what it is owed.
             if let (Some(log), Some(_), None) = (&mut stream.log, stream.exchange, stream.listener)
@@ -188,8 +188,15 @@ impl Endpoint {
     }
 
     pub(super) fn is_busy(&self, session: &Session) -> bool {
-        let is_open = |key: &StreamKey| self.streams[*key].exchange.is_some();
-        !session.calls.is_empty() || session.streams.iter().any(is_open)
+        let is_open = |key| self.streams[key].exchange.is_some();
+        !session.calls.is_empty() || self.streams_of(session).any(is_open)
+    }
+
+    fn streams_of<'a>(&'a self, session: &'a Session) -> impl Iterator<Item = StreamKey> {
+        let listening = session
+            .listener
+            .map_or(&[][..], |key| &self.listeners[key].streams);
+        listening.iter().chain(&session.streams).copied()
     }
 
     fn start_session(

@@ -93,7 +93,9 @@ impl Endpoint {
             None => Log::default(),
         };
         let stream = &mut self.streams[key];
-        if let Some(session) = stream.session.and_then(|id| self.sessions.get_mut(&id)) {
+        if stream.listener.is_none()
+            && let Some(session) = stream.session.and_then(|id| self.sessions.get_mut(&id))
+        {
             session.streams.insert(key);
         }
         if stream.is_primed() {
