@@ -1,35 +1,37 @@
-//! The server's sockets on Linux, in an edge-triggered set that async-io watches as one source.
+//! The server's sockets on Linux, in an edge-triggered set of their own.
 //!
 //! async-io re-arms a socket with a system call each time a task waits for it, which is a tenth of
-//! what a small call costs. This way it re-arms once for all the sockets that were ready together.
+//! what a small call costs. Here async-io watches the whole set as one source, or the threads of
+//! [`run`](crate::run) wait in it themselves.
 
 use std::io::{self, Write};
 use std::mem::MaybeUninit;
-use std::net::{Shutdown, TcpStream};
-use std::os::fd::OwnedFd;
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::os::fd::{AsFd, OwnedFd};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 
 use async_io::Async;
 use futures_io::{AsyncRead, AsyncWrite};
 use mcp_sansio_service::driver::{Edge, Readiness};
 use parking_lot::Mutex;
-
 use rustix::event::Timespec;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
+use rustix::io::Errno;
 use slab::Slab;
 
 #[derive(Clone)]
 pub(crate) struct Sockets(Arc<Shared>);
 
 struct Shared {
-    epoll: Async<OwnedFd>,
+    epoll: OwnedFd,
     sources: Mutex<Slab<Arc<Readiness>>>,
 }
 
-pub(crate) struct Socket {
-    stream: TcpStream,
+/// A descriptor in the set.
+pub(crate) struct Source<S: AsFd> {
+    pub(crate) inner: S,
     readiness: Arc<Readiness>,
     sockets: Sockets,
     key: usize,
@@ -37,21 +39,17 @@ pub(crate) struct Socket {
 
 impl Sockets {
     pub(crate) fn new() -> io::Result<Self> {
-        let epoll = Async::new(epoll::create(CreateFlags::CLOEXEC)?)?;
         Ok(Self(Arc::new(Shared {
-            epoll,
+            epoll: epoll::create(CreateFlags::CLOEXEC)?,
             sources: Mutex::default(),
         })))
     }
 
-    pub(crate) fn add(&self, stream: TcpStream) -> io::Result<Socket> {
-        stream.set_nonblocking(true)?;
-        // This fails only on a connection that is already dead, which the first read will say.
-        let _ = stream.set_nodelay(true);
+    pub(crate) fn add<S: AsFd>(&self, inner: S) -> io::Result<Source<S>> {
         let readiness = Arc::<Readiness>::default();
         let key = self.0.sources.lock().insert(readiness.clone());
-        let socket = Socket {
-            stream,
+        let source = Source {
+            inner,
             readiness,
             sockets: self.clone(),
             key,
@@ -59,31 +57,35 @@ impl Sockets {
         let interest = EventFlags::IN | EventFlags::OUT | EventFlags::RDHUP | EventFlags::ET;
         epoll::add(
             &self.0.epoll,
-            &socket.stream,
+            &source.inner,
             EventData::new_u64(key as u64),
             interest,
         )?;
-        Ok(socket)
+        Ok(source)
     }
 
     /// Wakes the sockets' tasks, for as long as it is polled.
     pub(crate) async fn watch(self) -> io::Result<()> {
-        let mut wakers = Vec::new();
+        let (epoll, mut wakers) = (Async::new(self.0.epoll.as_fd())?, Vec::new());
         loop {
-            let ready = self.collect(&mut wakers)?;
+            let ready = self.collect(&mut wakers, false)?;
             wakers.drain(..).for_each(Waker::wake);
             smol::future::yield_now().await;
             // After several at once, more are likely to be waiting already.
             if ready <= 1 {
-                self.0.epoll.readable().await?;
+                epoll.readable().await?;
             }
         }
     }
 
-    /// Takes the edges that are there, without waiting, and says how many that were.
-    fn collect(&self, wakers: &mut Vec<Waker>) -> io::Result<usize> {
+    /// Takes the edges that are there, after waiting for one if it `may_wait`, and says how many.
+    pub(crate) fn collect(&self, wakers: &mut Vec<Waker>, may_wait: bool) -> io::Result<usize> {
         let mut room = [MaybeUninit::uninit(); 256];
-        let (events, _) = epoll::wait(&self.0.epoll, &mut room, Some(&Timespec::default()))?;
+        let timeout = (!may_wait).then(Timespec::default);
+        let (events, _) = match epoll::wait(&self.0.epoll, &mut room, timeout.as_ref()) {
+            Err(Errno::INTR) => return Ok(0),
+            result => result?,
+        };
         let sources = self.0.sources.lock();
         let wake = |event: &epoll::Event| {
             sources
@@ -95,6 +97,19 @@ impl Sockets {
     }
 }
 
+impl Source<TcpListener> {
+    pub(crate) fn poll_accept(
+        &self,
+        cx: &mut Context<'_>,
+    ) -> Poll<io::Result<(Source<TcpStream>, SocketAddr)>> {
+        let (stream, peer) = ready!(self.readiness.poll_accept(cx, || self.inner.accept()))?;
+        stream.set_nonblocking(true)?;
+        // This fails only on a connection that is already dead, which the first read will say.
+        let _ = stream.set_nodelay(true);
+        Poll::Ready(Ok((self.sockets.add(stream)?, peer)))
+    }
+}
+
 fn edge(flags: EventFlags) -> Edge {
     Edge {
         readable: flags.contains(EventFlags::IN),
@@ -103,32 +118,31 @@ fn edge(flags: EventFlags) -> Edge {
     }
 }
 
-impl Drop for Socket {
+impl<S: AsFd> Drop for Source<S> {
     fn drop(&mut self) {
         // Closing would do this too, unless a child process holds a copy of the descriptor.
-        let _ = epoll::delete(&self.sockets.0.epoll, &self.stream);
+        let _ = epoll::delete(&self.sockets.0.epoll, &self.inner);
         self.sockets.0.sources.lock().remove(self.key);
     }
 }
 
-impl AsyncRead for Socket {
+impl AsyncRead for Source<TcpStream> {
     fn poll_read(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         buffer: &mut [u8],
     ) -> Poll<io::Result<usize>> {
-        self.readiness.poll_read(cx, &self.stream, buffer)
+        self.readiness.poll_read(cx, &self.inner, buffer)
     }
 }
 
-impl AsyncWrite for Socket {
+impl AsyncWrite for Source<TcpStream> {
     fn poll_write(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.readiness
-            .poll_write(cx, || (&self.stream).write(bytes))
+        self.readiness.poll_write(cx, || (&self.inner).write(bytes))
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -136,6 +150,6 @@ impl AsyncWrite for Socket {
     }
 
     fn poll_close(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(self.stream.shutdown(Shutdown::Write))
+        Poll::Ready(self.inner.shutdown(Shutdown::Write))
     }
 }

@@ -10,8 +10,12 @@
 pub mod client;
 #[cfg(target_os = "linux")]
 mod edges;
+#[cfg(not(target_os = "linux"))]
+mod portable;
 mod server;
 mod socket;
+#[cfg(target_os = "linux")]
+mod threads;
 
 pub use mcp_sansio_service::api::*;
 pub use server::{run, run_on_threads, serve};

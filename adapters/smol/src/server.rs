@@ -2,35 +2,37 @@ use std::sync::{Arc, Weak};
 use std::task::{Poll, ready};
 use std::{io, thread};
 
-use async_io::Async;
 use mcp_sansio_service::api::{Listen, Server};
 use mcp_sansio_service::driver::{Worker, all_cores};
 use smol::Executor;
 
-#[cfg(target_os = "linux")]
-use crate::edges::Sockets;
 #[cfg(not(target_os = "linux"))]
-use crate::socket::Sockets;
+use crate::portable::{Sockets, Threads};
 use crate::socket::timer;
+#[cfg(target_os = "linux")]
+use crate::{edges::Sockets, threads::Threads};
 
 /// Runs `server` on all cores, on an executor of its own, until it [shuts down](Server::shut_down).
 ///
-/// From async code, use [`serve`].
+/// From async code, use [`serve`]. On Linux these threads wait for the server's sockets only, and
+/// async-io's own thread wakes the handlers that wait for others.
 pub fn run(server: &Server, listen: impl Listen) -> io::Result<()> {
     run_on_threads(server, listen, all_cores())
 }
 
 /// Like [`run`], on this many threads. With 1, all work is done on the calling thread.
 pub fn run_on_threads(server: &Server, listen: impl Listen, threads: usize) -> io::Result<()> {
-    let executor = Arc::new(Executor::new());
+    let (executor, sockets) = (Arc::new(Executor::new()), Sockets::new()?);
+    let waiting = Threads::new(&sockets)?;
+    let running = start(server, listen, &executor, &sockets)?;
     let (stop, stopped) = smol::channel::bounded::<()>(1);
     thread::scope(|scope| {
         let _stop = stop;
         for _ in 1..threads {
-            thread::Builder::new()
-                .spawn_scoped(scope, || smol::block_on(executor.run(stopped.recv())))?;
+            let help = executor.run(async { Ok(stopped.recv().await) });
+            thread::Builder::new().spawn_scoped(scope, || waiting.block_on(help))?;
         }
-        smol::block_on(executor.run(serve(server, listen, &executor)))
+        waiting.block_on(executor.run(running))
     })
 }
 
@@ -48,32 +50,33 @@ pub async fn serve(
     listen: impl Listen,
     executor: &Arc<Executor<'static>>,
 ) -> io::Result<()> {
-    let listener = Async::new(listen.into_listener()?)?;
+    let sockets = Sockets::new()?;
+    let running = start(server, listen, executor, &sockets)?;
+    smol::future::or(executor.spawn(sockets.watch()), running).await
+}
+
+/// As a task, because the future that is given to `block_on` is polled at every wake of its thread.
+fn start(
+    server: &Server,
+    listen: impl Listen,
+    executor: &Arc<Executor<'static>>,
+    sockets: &Sockets,
+) -> io::Result<smol::Task<io::Result<()>>> {
+    let listener = sockets.add(listen.into_listener()?)?;
     let spawner = Spawner::new(executor);
     let worker = Worker::new(server, {
         let spawner = spawner.clone();
         move |task| spawner.spawn(task)
     });
-    let sockets = Sockets::new()?;
-    let watching = executor.spawn(sockets.clone().watch());
     let running = worker.run(timer(), move |cx, worker| {
-        let (stream, peer) = loop {
-            match listener.get_ref().accept() {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    ready!(listener.poll_readable(cx))?
-                }
-                accepted => break accepted?,
-            }
-        };
-        spawner.spawn(worker.serve_connection(sockets.add(stream)?, Some(peer)));
+        let (socket, peer) = ready!(listener.poll_accept(cx))?;
+        spawner.spawn(worker.serve_connection(socket, Some(peer)));
         Poll::Ready(Ok(()))
     });
-    // As a task, because the future that is given to `block_on` is polled at every wake of its thread.
-    let running = executor.spawn(async {
+    Ok(executor.spawn(async {
         running.await;
         Ok(())
-    });
-    smol::future::or(watching, running).await
+    }))
 }
 
 /// Weak, or the executor would be kept alive by its own tasks.

@@ -9,26 +9,6 @@ use async_io::Async;
 use futures_io::{AsyncRead, AsyncWrite};
 use mcp_sansio_service::driver::{Timer, timer_from};
 
-/// The server's sockets, each watched by async-io itself.
-#[cfg(not(target_os = "linux"))]
-#[derive(Clone)]
-pub(crate) struct Sockets;
-
-#[cfg(not(target_os = "linux"))]
-impl Sockets {
-    pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self)
-    }
-
-    pub(crate) fn add(&self, stream: TcpStream) -> io::Result<Socket> {
-        Async::new(stream).map(Socket::new)
-    }
-
-    pub(crate) async fn watch(self) -> io::Result<()> {
-        std::future::pending().await
-    }
-}
-
 #[cfg_attr(not(feature = "client"), allow(dead_code))]
 pub(crate) struct Socket {
     stream: Async<TcpStream>,
