@@ -9,6 +9,7 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use slotmap::SlotMap;
+use smallvec::SmallVec;
 
 use crate::model::Change;
 use crate::server::ids::{ListenerKey, StreamKey};
@@ -28,7 +29,7 @@ pub(super) struct Listeners {
 #[derive(Default)]
 pub(super) struct Listener {
     /// Its streams, with the one that was opened last at the end.
-    pub(super) streams: Vec<StreamKey>,
+    pub(super) streams: SmallVec<[StreamKey; 2]>,
     /// The raw id of its `subscriptions/listen`. A session's listener has none.
     pub(super) subscription_id: Option<Box<[u8]>>,
     /// Its share of the budgets for what clients have the server remember.

@@ -195,7 +195,7 @@ impl Endpoint {
     fn streams_of<'a>(&'a self, session: &'a Session) -> impl Iterator<Item = StreamKey> {
         let listening = session
             .listener
-            .map_or(&[][..], |key| &self.listeners[key].streams);
+            .map_or(&[][..], |key| &self.listeners[key].streams[..]);
         listening.iter().chain(&session.streams).copied()
     }
 
