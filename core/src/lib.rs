@@ -117,6 +117,8 @@ pub mod jsonrpc;
 pub mod model;
 #[cfg(feature = "router")]
 pub mod router;
+// Some of its parts are used only by replicas.
+#[cfg_attr(not(feature = "replicas"), allow(dead_code))]
 pub mod server;
 mod span;
 pub mod sse;

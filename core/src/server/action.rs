@@ -1,8 +1,5 @@
-use alloc::boxed::Box;
-
 use bytes::Bytes;
 
-use super::replica::Command;
 use super::{Call, CallId, ExchangeId, Response, SessionId};
 
 /// What an [`Endpoint`](super::Endpoint) asks of its host. Only `Dispatch` must be acted on,
@@ -27,7 +24,8 @@ pub enum Action {
     /// late or not at all. If it does come back, it is told so too.
     ReportGap(SessionId, u64),
     /// Have the store that [replicas](super::replica) share do this, after all earlier commands.
-    Store(Box<Command>),
+    #[cfg(feature = "replicas")]
+    Store(alloc::boxed::Box<super::replica::Command>),
 }
 
 /// Why a session ended.

@@ -47,6 +47,7 @@ mod limits;
 mod message;
 mod notification;
 mod principal;
+#[cfg(feature = "replicas")]
 pub mod replica;
 mod reply;
 mod response;

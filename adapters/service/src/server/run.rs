@@ -48,7 +48,6 @@ pub(super) fn dispatch(worker: &Worker, now: Instant, call: Call) {
     }
 }
 
-#[inline]
 fn finish(worker: &Worker, now: Instant, reply: Reply) {
     let call = reply.call();
     let watchers = worker.on_shard(now, call.shard(), |state| {

@@ -7,6 +7,8 @@
 //! Each file adds the methods for one concern to [`Endpoint`]. [`log`], [`retention`],
 //! [`listeners`] and [`greeting`] are plain data structures below it.
 
+#[cfg(not(feature = "replicas"))]
+mod alone;
 mod calls;
 mod changes;
 mod exchanges;
@@ -14,6 +16,7 @@ mod greeting;
 mod listeners;
 mod log;
 mod questions;
+#[cfg(feature = "replicas")]
 mod replica;
 mod requests;
 mod resume;
@@ -39,7 +42,7 @@ use self::exchanges::Exchange;
 use self::greeting::Greeting;
 use self::listeners::Listeners;
 use self::log::Ledger;
-use self::replica::Membership;
+
 use self::sessions::Session;
 use self::streams::Stream;
 use self::timers::Timer;
@@ -83,9 +86,9 @@ pub struct Endpoint {
     /// Streams that have lost their exchange while they still owe something, by when.
     cut_streams: BTreeSet<(Instant, StreamKey)>,
     shutdown_deadline: Option<Instant>,
-    replica: Membership,
+    #[cfg(feature = "replicas")]
+    replica: Option<Box<replica::Replica>>,
     /// Whether the sealing key came from the seed, for want of any in the settings.
-    #[cfg_attr(not(feature = "replicas"), allow(dead_code))]
     has_own_key: bool,
 
     total_calls: u64,
@@ -134,7 +137,8 @@ impl Endpoint {
             idle_sessions: BTreeSet::new(),
             cut_streams: BTreeSet::new(),
             shutdown_deadline: None,
-            replica: Membership::default(),
+            #[cfg(feature = "replicas")]
+            replica: None,
             has_own_key,
             total_calls: 0,
             total_missed: 0,
@@ -189,6 +193,10 @@ impl Endpoint {
             && self.timers.is_empty()
             && self.idle_sessions.is_empty()
             && self.cut_streams.is_empty()
+    }
+
+    fn own_key(&self) -> [u8; 32] {
+        self.gate.config().sealing_keys[0]
     }
 
     fn report_gap(&mut self, session: SessionId, missed: u64) {

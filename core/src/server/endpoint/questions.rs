@@ -112,7 +112,7 @@ impl Endpoint {
         let running = &self.calls[key];
         let stream = match running.stream {
             _ if running.call.session.is_none() => return Err("the server keeps no sessions"),
-            _ if self.gate.is_closing() && self.replica.as_ref().is_none() => {
+            _ if self.gate.is_closing() && !self.is_replica() => {
                 return Err("the server is shutting down");
             }
             _ if running.call.id.round == u8::MAX => return Err("it has already asked 255 times"),
@@ -122,9 +122,10 @@ impl Endpoint {
             }
             Some(stream) => stream,
         };
-        let open = json::members(ask.requests.get())
-            .map(|(name, request)| (self.send_question(key, stream, request), name.into()))
-            .collect();
+        let mut open = BTreeMap::new();
+        for (name, request) in json::members(ask.requests.get()) {
+            open.insert(self.send_question(key, stream, request), name.into());
+        }
         let round = Round {
             state: ask.state,
             answers: Vec::new(),

@@ -55,7 +55,7 @@ impl Endpoint {
 
     /// What all event ids of a stream start with.
     pub(super) fn event_prefix(&self, key: StreamKey) -> String {
-        if self.replica.as_ref().is_none() {
+        if !self.is_replica() {
             return EventId::prefix(self.node, self.shard, key);
         }
         let stream = &self.streams[key];

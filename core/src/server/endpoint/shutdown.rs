@@ -22,7 +22,7 @@ impl Endpoint {
         self.shutdown_deadline
             .get_or_insert(now + self.gate.limits().shutdown_timeout);
         let error = Error::internal("the server shut down before the client answered");
-        if self.replica.as_ref().is_none() {
+        if !self.is_replica() {
             self.fail_calls(now, &error, |running| running.questions.is_some());
         }
         for key in self.streams.keys().collect::<Vec<_>>() {

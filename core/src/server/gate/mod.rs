@@ -21,6 +21,7 @@ pub(super) use repeat::LastHead;
 pub use request::Request;
 pub(super) use request::{Kind, Messages, Reopened};
 pub(super) use source::Source;
+#[cfg(feature = "replicas")]
 pub(super) use stateless::reopen;
 
 use self::fields::{Fields, Summary};
@@ -204,7 +205,6 @@ impl Gate {
         }
     }
 
-    #[cfg(feature = "replicas")]
     pub(super) fn share_keys(&self) {
         self.0.shares_keys.store(true, Relaxed);
     }

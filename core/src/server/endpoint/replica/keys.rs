@@ -219,10 +219,6 @@ impl Endpoint {
 
     /// The first that was configured, or else the one from the seed. All shards have the same, so a
     /// ring starts with it: they have no other way to agree while the store is away.
-    fn own_key(&self) -> [u8; 32] {
-        self.gate.config().sealing_keys[0]
-    }
-
     fn key_field(&self, starts_at: Instant, key: [u8; 32]) -> (String, String) {
         let millis = starts_at.since(Instant::ZERO).as_millis();
         let field = format!("key:{millis}:{}-{}", self.node, self.shard);

@@ -21,7 +21,6 @@ mod record;
 mod relays;
 mod waits;
 
-#[cfg(feature = "replicas")]
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
 use core::time::Duration;
@@ -44,11 +43,7 @@ const TICK: Duration = Duration::from_millis(250);
 /// How long the other replicas have, once the store is back, to reconnect and restore its records.
 const RECOVERY: Duration = Duration::from_secs(5);
 
-/// An endpoint's state as a replica, if it is one. Without the `replicas` feature the compiler can
-/// see that it never is, and leaves out all that this module does.
-#[derive(Default)]
-pub(super) struct Membership(#[cfg(feature = "replicas")] Option<Box<Replica>>);
-
+/// An endpoint's state as a replica.
 #[derive(Default)]
 pub(super) struct Replica {
     is_linked: bool,
@@ -82,14 +77,13 @@ impl Endpoint {
     /// Makes this one of many [replicas](crate::server::replica), and gives the name of its node.
     ///
     /// Call it on every shard before the first request. The link to the store starts out as down.
-    #[cfg(feature = "replicas")]
     pub fn join_replicas(&mut self) -> alloc::string::String {
-        if self.replica.0.is_none() {
+        if self.replica.is_none() {
             let ring = self.has_own_key.then(Ring::default);
             if ring.is_some() {
                 self.gate.share_keys();
             }
-            self.replica.0 = Some(Box::new(Replica {
+            self.replica = Some(Box::new(Replica {
                 ring,
                 ..Replica::default()
             }));
@@ -122,6 +116,10 @@ impl Endpoint {
         self.catch_up_subscriptions();
         self.check_all_copies(now);
         self.restart_relays(now);
+    }
+
+    pub(super) fn is_replica(&self) -> bool {
+        self.replica.is_some()
     }
 
     pub(super) fn tick(&mut self, now: Instant) {
@@ -166,18 +164,6 @@ impl Endpoint {
 
     fn replica(&mut self) -> &mut Replica {
         self.replica.as_mut().expect("only a replica comes here")
-    }
-}
-
-impl Membership {
-    #[inline]
-    pub(super) fn as_ref(&self) -> Option<&Replica> {
-        cfg_select! { feature = "replicas" => { self.0.as_deref() } _ => { None } }
-    }
-
-    #[inline]
-    fn as_mut(&mut self) -> Option<&mut Replica> {
-        cfg_select! { feature = "replicas" => { self.0.as_deref_mut() } _ => { None } }
     }
 }
 
