@@ -1,9 +1,12 @@
-//! Runs the examples that embed a server, as a user would, and calls their tools.
+//! Embeds a server as a user would, mostly by running the examples, and calls its tools.
 
 use std::io::{BufRead, BufReader};
-use std::net::{SocketAddr, UdpSocket};
+use std::net::{SocketAddr, TcpListener, UdpSocket};
 use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::Arc;
+use std::thread;
 
+use mcp_sansio_tests::fixture;
 use mcp_sansio_tests::wire::{Client, REVISIONS, Request, STATELESS, eventually, tool_text};
 use serde_json::{Value, json};
 
@@ -67,6 +70,29 @@ fn axum_serves_a_page_beside_the_tools() {
         .call("greet", json!({"name": "you"}))
         .line("POST /tools HTTP/1.1");
     assert_eq!(client.fetch(&call).tool_text(), "Welcome to the shop, you!");
+}
+
+#[test]
+fn a_server_shares_a_smol_executor_with_its_host() {
+    let (server, executor) = (
+        fixture::server(fixture::config()),
+        Arc::new(smol::Executor::new()),
+    );
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (address, handle) = (listener.local_addr().unwrap(), server.clone());
+    let host = thread::spawn(move || {
+        smol::block_on(executor.run(mcp_sansio_smol::serve(&server, listener, &executor)))
+    });
+    for revision in REVISIONS {
+        let client = Client::start(address, revision);
+        let call = client.call("stream", json!({"count": 3, "delay_ms": 1}));
+        assert_eq!(client.fetch(&call).messages().len(), 4);
+        let text = "x".repeat(4 << 20);
+        let echo = client.call("echo", json!({ "text": text }));
+        assert!(client.fetch(&echo).tool_text() == text);
+    }
+    handle.shut_down();
+    host.join().unwrap().unwrap();
 }
 
 /// A running example, which ends when this is dropped.

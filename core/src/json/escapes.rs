@@ -1,77 +1,60 @@
 //! Finds the end of a string that has escapes.
-//!
-//! Escapes come in crowds and at places that no processor can predict. So the bytes after one go
-//! through an automaton that takes one shift for each, whatever it is.
 
 use super::SyntaxError;
-use super::special::is_plain;
+use super::special::{BLOCK, next_special, special_bits};
 
-/// How many bytes are passed over at a time, by the automaton unless all are plain.
-const STRETCH: usize = 32;
-
-// A state is the place, in a row of `NEXT`, of the six bits that hold the state after it.
-const PLAIN: u32 = 0;
-const AFTER_BACKSLASH: u32 = 6;
-/// The first of four states, one for each digit of `\uXXXX`.
-const HEX: u32 = 12;
-/// At the closing quote or a fault. Nothing leads out of it.
-const STOPPED: u32 = 36;
-
-static NEXT: [u64; 256] = {
-    let mut rows = [0; 256];
-    let mut byte = 0;
-    while byte < 256 {
-        let mut state = PLAIN;
-        while state <= STOPPED {
-            rows[byte] |= (after(state, byte as u8) as u64) << state;
-            state += 6;
-        }
-        byte += 1;
+/// The letters that make an escape after a backslash, apart from `u`.
+static IS_ESCAPE: [bool; 256] = {
+    let (mut table, mut letters) = ([false; 256], b"\"\\/bfnrt".as_slice());
+    while let [letter, rest @ ..] = letters {
+        table[*letter as usize] = true;
+        letters = rest;
     }
-    rows
+    table
 };
 
 /// Where the quote is that closes the string in which `at` lies, outside any escape.
 pub(super) fn closing_quote(text: &[u8], mut at: usize) -> Result<usize, SyntaxError> {
-    let mut state = PLAIN;
-    while let Some(stretch) = text[at..].first_chunk::<STRETCH>() {
-        if state != PLAIN || !is_plain(stretch) {
-            match stretch.iter().fold(state, step) % 64 {
-                STOPPED => break,
-                end => state = end,
-            }
+    let what = loop {
+        at = next_special(text, after_blocks(text, at));
+        match &text[at..] {
+            [b'"', ..] => return Ok(at),
+            rest if starts_with_escape(rest) => at += 2,
+            [b'\\', ..] => break "a valid escape",
+            [] => break "a closing quote",
+            _ => break "an escape in place of the control character",
         }
-        at += STRETCH;
-    }
-    while let Some(next) = text.get(at).map(|byte| step(state, byte) % 64)
-        && next != STOPPED
-    {
-        (state, at) = (next, at + 1);
-    }
-    let (what, at) = match (state, text.get(at)) {
-        (PLAIN, Some(b'"')) => return Ok(at),
-        (PLAIN, Some(_)) => ("an escape in place of the control character", at),
-        (PLAIN, None) => ("a closing quote", at),
-        _ => ("a valid escape", at - state as usize / 6),
     };
     Err(SyntaxError::expected(what, at))
 }
 
-/// Only the low six bits of a state count, and the shift ignores the others by itself.
-#[inline(always)]
-fn step(state: u32, byte: &u8) -> u32 {
-    NEXT[usize::from(*byte)].wrapping_shr(state) as u32
+/// Passes over plain bytes and escapes, a block at a time, for as long as each has an escape.
+///
+/// Finding all of a block's escapes at once is quicker than searching on from each.
+#[inline]
+fn after_blocks(text: &[u8], mut at: usize) -> usize {
+    while let Some(window) = text[at..].first_chunk::<{ BLOCK + 5 }>()
+        && let Some(mut bits @ 1..) = window.first_chunk().map(special_bits)
+    {
+        while bits != 0 {
+            let offset = bits.trailing_zeros() as usize;
+            if offset == BLOCK - 1 || !starts_with_escape(&window[offset..]) {
+                return at + offset;
+            }
+            bits &= !(0b11 << offset);
+        }
+        at += BLOCK;
+    }
+    at
 }
 
-const fn after(state: u32, byte: u8) -> u32 {
-    match (state, byte) {
-        (PLAIN, b'\\') => AFTER_BACKSLASH,
-        (PLAIN, b'"' | ..0x20) | (STOPPED, _) => STOPPED,
-        (PLAIN, _) => PLAIN,
-        (AFTER_BACKSLASH, b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't') => PLAIN,
-        (AFTER_BACKSLASH, b'u') => HEX,
-        (HEX.., _) if byte.is_ascii_hexdigit() => (state + 6) % STOPPED,
-        _ => STOPPED,
+/// Only the first two bytes of an escape can be special.
+#[inline(always)]
+fn starts_with_escape(bytes: &[u8]) -> bool {
+    match bytes {
+        [b'\\', letter, ..] if IS_ESCAPE[usize::from(*letter)] => true,
+        [b'\\', b'u', a, b, c, d, ..] => [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()),
+        _ => false,
     }
 }
 
@@ -88,7 +71,7 @@ mod tests {
             "é",
             "0",
             "u",
-            "a run that is longer than a stretch",
+            "a run that is longer than half a block",
             r"\\",
             r#"\""#,
             r"\n",
@@ -100,8 +83,8 @@ mod tests {
         let mut valid = 0;
         for _ in 0..20_000 {
             let mut text = String::from('"');
-            for _ in 0..rng.usize(..30) {
-                let pieces = if rng.u8(..30) == 0 { RARE } else { PIECES };
+            for _ in 0..rng.usize(..60) {
+                let pieces = if rng.u8(..60) == 0 { RARE } else { PIECES };
                 text += pieces[rng.usize(..pieces.len())];
             }
             text += "\" and what follows it";

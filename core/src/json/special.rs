@@ -3,7 +3,7 @@
 use core::num::NonZero;
 
 const WORD: usize = 8;
-const BLOCK: usize = 64;
+pub(super) const BLOCK: usize = 64;
 
 /// Where the first quote, backslash or control character from `at` on is, or the length of `text`.
 #[inline(always)]
@@ -20,9 +20,19 @@ pub(super) fn next_special(text: &[u8], at: usize) -> usize {
     at + run_len(&text[at..])
 }
 
+/// One bit for each special byte of `block`, with its first byte in the lowest.
+#[inline(always)]
+pub(super) fn special_bits(block: &[u8; BLOCK]) -> u64 {
+    let marks = block.map(|byte| u8::from(is_special(byte)));
+    // The product gathers the lowest bit of each byte in the top one.
+    let gather = |word| u64::from_le_bytes(word).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    let words = marks.as_chunks().0.iter().rev();
+    words.fold(0, |bits, word| bits << 8 | gather(*word))
+}
+
 /// The loop has no early exit, which lets the compiler use vector instructions for it.
 #[inline(always)]
-pub(super) fn is_plain<const N: usize>(block: &[u8; N]) -> bool {
+fn is_plain(block: &[u8; BLOCK]) -> bool {
     block
         .iter()
         .fold(0, |any, &byte| any | u8::from(is_special(byte)))
@@ -76,6 +86,11 @@ mod tests {
                     super::next_special(&text, 0),
                     if special { at } else { 203 },
                     "{byte} at {at}"
+                );
+                let bit = 1u64.checked_shl(at as u32).filter(|_| special);
+                assert_eq!(
+                    super::special_bits(text.first_chunk().unwrap()),
+                    bit.unwrap_or(0)
                 );
             }
         }

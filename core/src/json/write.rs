@@ -1,12 +1,13 @@
 use alloc::vec::Vec;
+use core::mem;
 
 use serde::Serialize;
 
 use super::serialize::Serializer;
-use super::special::next_special;
+use super::special::{BLOCK, next_special, special_bits};
 
-/// How many bytes from an escape on are looked up one by one.
-const STRETCH: usize = 48;
+/// A byte takes at most six, so this holds two blocks of any text.
+const STAGED: usize = 16 * BLOCK;
 
 /// How each byte is written in a string. The last place holds the length.
 static SPELLINGS: [[u8; 8]; 256] = {
@@ -51,31 +52,47 @@ pub(crate) fn write_str(out: &mut Vec<u8>, text: &str) {
     // The slack lets the envelope close without moving a large text.
     out.reserve(text.len() + 2 + text.len().min(4096) / 8);
     out.push(b'"');
-    let mut rest = text.as_bytes();
-    loop {
-        let (plain, tail) = rest.split_at(next_special(rest, 0));
-        out.extend_from_slice(plain);
-        if tail.is_empty() {
-            break;
-        }
-        let (mixed, tail) = tail.split_at(tail.len().min(STRETCH));
-        write_mixed(out, mixed);
-        rest = tail;
+    let (plain, rest) = text.as_bytes().split_at(next_special(text.as_bytes(), 0));
+    out.extend_from_slice(plain);
+    if !rest.is_empty() {
+        write_escaped(out, rest);
     }
     out.push(b'"');
 }
 
-/// Escapes come in crowds, so the bytes after one take the same steps whatever they are. That is
-/// several times faster than stopping for each.
-fn write_mixed(out: &mut Vec<u8>, bytes: &[u8]) {
-    let mut spelled = [0; STRETCH * 6 + 2];
-    let mut len = 0;
-    for &byte in bytes {
-        let spelling = &SPELLINGS[usize::from(byte)];
-        spelled[len..len + 8].copy_from_slice(spelling);
-        len += usize::from(spelling[7]);
+/// Runs are copied a whole block at a time, and what that writes too much is overwritten. That
+/// needs room which is initialised, and is several times quicker than appending each.
+fn write_escaped(out: &mut Vec<u8>, mut bytes: &[u8]) {
+    // So that a large text with an ordinary share of escapes is not moved.
+    out.reserve(bytes.len() + bytes.len() / 8);
+    let (mut staged, mut len) = ([0; STAGED], 0);
+    while let Some(window) = bytes.first_chunk::<{ 2 * BLOCK }>() {
+        let (mut bits, mut from) = (window.first_chunk().map_or(0, special_bits), 0);
+        while bits != 0 {
+            let at = bits.trailing_zeros() as usize;
+            staged[len..len + BLOCK].copy_from_slice(&window[from..from + BLOCK]);
+            len = spell(&mut staged, len + at - from, window[at]);
+            (bits, from) = (bits & (bits - 1), at + 1);
+        }
+        staged[len..len + BLOCK].copy_from_slice(&window[from..from + BLOCK]);
+        (len, bytes) = (len + BLOCK - from, &bytes[BLOCK..]);
+        if len > STAGED - 7 * BLOCK {
+            out.extend_from_slice(&staged[..mem::take(&mut len)]);
+        }
     }
-    out.extend_from_slice(&spelled[..len]);
+    out.extend_from_slice(&staged[..len]);
+    let len = bytes
+        .iter()
+        .fold(0, |len, byte| spell(&mut staged, len, *byte));
+    out.extend_from_slice(&staged[..len]);
+}
+
+/// Writes `byte` at `at`, and gives the position after it.
+#[inline(always)]
+fn spell(staged: &mut [u8; STAGED], at: usize, byte: u8) -> usize {
+    let spelling = &SPELLINGS[usize::from(byte)];
+    staged[at..at + 8].copy_from_slice(spelling);
+    at + usize::from(spelling[7])
 }
 
 /// Appends `number`, without a fraction if it is whole. JSON has no NaN or infinity, so these
@@ -141,6 +158,29 @@ mod tests {
             let line = String::from_utf8(line).unwrap();
             assert!(!line.contains(['\r', '\n', '\u{85}', '\u{2028}', '\u{2029}']));
             assert_eq!(serde_json::from_str::<String>(&line).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn strings_of_any_length_and_density_are_written_as_serde_json_does() {
+        let mut rng = fastrand::Rng::with_seed(4);
+        for _ in 0..2000 {
+            let (density, special) = (
+                rng.u8(..).saturating_mul(2),
+                ['\0', '"', '\n'][rng.usize(..3)],
+            );
+            let text: String = (0..rng.usize(..1500))
+                .map(|_| {
+                    if rng.u8(..255) < density {
+                        special
+                    } else {
+                        rng.alphabetic()
+                    }
+                })
+                .collect();
+            let mut json = Vec::new();
+            write_str(&mut json, &text);
+            assert_eq!(json, serde_json::to_vec(&text).unwrap());
         }
     }
 
