@@ -70,7 +70,7 @@ impl Sockets {
         loop {
             let ready = self.collect(&mut wakers, false)?;
             wakers.drain(..).for_each(Waker::wake);
-            smol::future::yield_now().await;
+            futures_lite::future::yield_now().await;
             // After several at once, more are likely to be waiting already.
             if ready <= 1 {
                 epoll.readable().await?;

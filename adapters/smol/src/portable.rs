@@ -52,6 +52,6 @@ impl Threads {
     }
 
     pub(crate) fn block_on<T>(&self, future: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-        smol::block_on(future)
+        async_io::block_on(future)
     }
 }

@@ -2,9 +2,9 @@ use std::sync::{Arc, Weak};
 use std::task::{Poll, ready};
 use std::{io, thread};
 
+use async_executor::{Executor, Task};
 use mcp_sansio_service::api::{Listen, Server};
 use mcp_sansio_service::driver::{Worker, all_cores};
-use smol::Executor;
 
 #[cfg(not(target_os = "linux"))]
 use crate::portable::{Sockets, Threads};
@@ -25,7 +25,7 @@ pub fn run_on_threads(server: &Server, listen: impl Listen, threads: usize) -> i
     let (executor, sockets) = (Arc::new(Executor::new()), Sockets::new()?);
     let waiting = Threads::new(&sockets)?;
     let running = start(server, listen, &executor, &sockets)?;
-    let (stop, stopped) = smol::channel::bounded::<()>(1);
+    let (stop, stopped) = async_channel::bounded::<()>(1);
     thread::scope(|scope| {
         let _stop = stop;
         for _ in 1..threads {
@@ -40,6 +40,7 @@ pub fn run_on_threads(server: &Server, listen: impl Listen, threads: usize) -> i
 /// there are threads that run the executor. Dropping the future closes its connections.
 ///
 /// ```no_run
+/// # mod smol { pub use {async_executor::Executor, async_io::block_on}; }
 /// let server = mcp_sansio_smol::Server::new("hello", "1.0.0");
 /// let executor = std::sync::Arc::new(smol::Executor::new());
 /// smol::block_on(executor.run(mcp_sansio_smol::serve(&server, "127.0.0.1:8000", &executor)))?;
@@ -52,7 +53,7 @@ pub async fn serve(
 ) -> io::Result<()> {
     let sockets = Sockets::new()?;
     let running = start(server, listen, executor, &sockets)?;
-    smol::future::or(executor.spawn(sockets.watch()), running).await
+    futures_lite::future::or(executor.spawn(sockets.watch()), running).await
 }
 
 /// As a task, because the future that is given to `block_on` is polled at every wake of its thread.
@@ -61,7 +62,7 @@ fn start(
     listen: impl Listen,
     executor: &Arc<Executor<'static>>,
     sockets: &Sockets,
-) -> io::Result<smol::Task<io::Result<()>>> {
+) -> io::Result<Task<io::Result<()>>> {
     let listener = sockets.add(listen.into_listener()?)?;
     let spawner = Spawner::new(executor);
     let worker = Worker::new(server, {

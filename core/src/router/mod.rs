@@ -39,6 +39,7 @@ mod register;
 mod reply;
 mod route;
 mod schema;
+mod typed;
 mod uri_template;
 
 pub use ask::{Answer, Form, Journal, Question, Roots, Visit};

@@ -1,15 +1,16 @@
 //! What handlers may return.
 
-use alloc::{borrow::Cow, boxed::Box, collections::BTreeMap, string::String, vec, vec::Vec};
+use alloc::{borrow::Cow, boxed::Box, string::String, vec, vec::Vec};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::typed::Typed;
 use super::{Error, Result, schema};
 use crate::model::{
-    CallToolResult, CompleteResult, Completion, Content, GetPromptResult, InputRequest,
-    PromptMessage, ReadResourceResult, ResourceContents,
+    CallToolResult, CompleteResult, Completion, Content, GetPromptResult, PromptMessage,
+    ReadResourceResult, ResourceContents,
 };
 use crate::server::Reply;
 
@@ -27,24 +28,26 @@ pub(super) enum Kind {
     ToolText(Cow<'static, str>),
     /// A structured result, already serialized.
     ToolJson(String),
-    Tool(Box<CallToolResult>),
+
     ResourceText(Cow<'static, str>),
     ResourceBlob(Cow<'static, [u8]>),
-    Resource(Box<ReadResourceResult>),
-    Prompt(Box<GetPromptResult>),
-    Completion(Box<CompleteResult>),
-    Raw(Value),
-    InputRequired(BTreeMap<String, InputRequest>, Vec<u8>),
+    Typed(Box<dyn Typed>),
     Reply(Reply),
     Error(Error),
+}
+
+impl Kind {
+    pub(super) fn typed(result: impl Typed + 'static) -> Self {
+        Self::Typed(Box::new(result))
+    }
 }
 
 impl Outcome {
     /// The result of a raw method, which must serialize as a JSON object. `()` is the empty one.
     pub fn raw(result: Result<impl Serialize>) -> Self {
         match result.and_then(|result| Ok(serde_json::to_value(result)?)) {
-            Ok(Value::Null) => Self(Kind::Raw(serde_json::json!({}))),
-            Ok(result) => Self(Kind::Raw(result)),
+            Ok(Value::Null) => Self(Kind::typed(serde_json::json!({}))),
+            Ok(result) => Self(Kind::typed(result)),
             Err(error) => error.into(),
         }
     }
@@ -145,10 +148,10 @@ conversions! {
     IntoToolResult::into_tool_result {
         text: String => Kind::ToolText(text.into()),
         text: &'static str => Kind::ToolText(text.into()),
-        (): () => Kind::Tool(Box::default()),
+        (): () => Kind::typed(CallToolResult::default()),
         block: Content => vec![block].into_tool_result().0,
         blocks: Vec<Content> => CallToolResult::new(blocks).into_tool_result().0,
-        result: CallToolResult => Kind::Tool(result.into()),
+        result: CallToolResult => Kind::typed(result),
     }
 
     fn output_schema() -> Option<Value> {
@@ -164,7 +167,7 @@ conversions! {
         bytes: &'static [u8] => Kind::ResourceBlob(bytes.into()),
         contents: ResourceContents => vec![contents].into_resource_result().0,
         parts: Vec<ResourceContents> => ReadResourceResult::new(parts).into_resource_result().0,
-        result: ReadResourceResult => Kind::Resource(result.into()),
+        result: ReadResourceResult => Kind::typed(result),
     }
 }
 
@@ -180,7 +183,7 @@ conversions! {
         text: &'static str => PromptMessage::user(text).into_prompt_result().0,
         message: PromptMessage => vec![message].into_prompt_result().0,
         messages: Vec<PromptMessage> => GetPromptResult::new(messages).into_prompt_result().0,
-        result: GetPromptResult => Kind::Prompt(result.into()),
+        result: GetPromptResult => Kind::typed(result),
     }
 }
 
@@ -189,6 +192,6 @@ conversions! {
         values: Vec<String> => Completion::new(values).into_completion().0,
         values: Vec<&str> => Completion::new(values).into_completion().0,
         completion: Completion => CompleteResult { completion, meta: None }.into_completion().0,
-        result: CompleteResult => Kind::Completion(result.into()),
+        result: CompleteResult => Kind::typed(result),
     }
 }

@@ -7,16 +7,15 @@ use alloc::{
 };
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::Serialize;
+
 use serde_json::json;
 
 use super::error::ErrorKind;
 use super::outcome::Kind;
 use super::schema::Enforcer;
+use super::typed::Defaults;
 use super::{Error, Outcome};
-use crate::model::{
-    Adapt, CacheHint, CacheScope, CallToolResult, ReadResourceResult, carries_structured,
-};
+use crate::model::{CacheHint, CacheScope, carries_structured};
 use crate::server::{Call, Reply};
 use crate::{json, jsonrpc};
 
@@ -42,7 +41,7 @@ impl Promised {
                     out.extend_from_slice(text.as_bytes());
                 }
             }),
-            Kind::Tool(result) => adapted(call, result),
+
             Kind::ResourceText(text) => self.one_resource(call, cache, |out| {
                 out.extend_from_slice(br#","text":"#);
                 json::write_str(out, &text);
@@ -50,11 +49,10 @@ impl Promised {
             Kind::ResourceBlob(bytes) => {
                 self.one_resource(call, cache, |out| write_blob(out, &bytes))
             }
-            Kind::Resource(result) => adapted(call, self.fill_in(call, *result, cache)),
-            Kind::Prompt(result) => adapted(call, result),
-            Kind::Completion(result) => adapted(call, result),
-            Kind::Raw(result) => call.reply(&result),
-            Kind::InputRequired(requests, state) => call.reply_input_required(requests, state),
+            Kind::Typed(result) => {
+                let mime_type = self.mime_type.as_deref();
+                result.reply(call, Defaults { mime_type, cache })
+            }
             Kind::Reply(reply) => reply,
             Kind::Error(error) => error_reply(call, error),
         }
@@ -66,7 +64,12 @@ impl Promised {
         };
         let structured = match kind {
             Kind::ToolJson(json) => return output.check(json),
-            Kind::Tool(result) if !result.is_error() => result.structured_content.as_ref(),
+            Kind::Typed(result)
+                if let Some(result) = result.as_tool_result()
+                    && !result.is_error() =>
+            {
+                result.structured_content.as_ref()
+            }
             Kind::ToolText(_) => None,
             _ => return Ok(()),
         };
@@ -95,22 +98,6 @@ impl Promised {
             out.extend_from_slice(b"}]");
         })
     }
-
-    fn fill_in(
-        &self,
-        call: &Call,
-        mut result: ReadResourceResult,
-        cache: CacheHint,
-    ) -> ReadResourceResult {
-        for contents in &mut result.contents {
-            if contents.mime_type.is_none() && call.name() == Some(&contents.uri) {
-                contents.mime_type.clone_from(&self.mime_type);
-            }
-        }
-        result.ttl_ms.get_or_insert(cache.ttl_ms);
-        result.cache_scope.get_or_insert(cache.scope);
-        result
-    }
 }
 
 pub(super) fn error_reply(call: &Call, error: Error) -> Reply {
@@ -120,7 +107,12 @@ pub(super) fn error_reply(call: &Call, error: Error) -> Reply {
             jsonrpc::Error::internal("a question was asked, but `Journal::finish` was not called")
         }
         (ErrorKind::NotFound, "resources/read") => resource_not_found(call),
-        (kind, "tools/call") => return call.reply(&CallToolResult::error(Error(kind).to_string())),
+        (kind, "tools/call") => {
+            return call.reply_with(|out| {
+                write_text_content(out, &Error(kind).to_string());
+                out.extend_from_slice(br#","isError":true"#);
+            });
+        }
         (kind, _) => jsonrpc::Error::internal(Error(kind).to_string()),
     })
 }
@@ -146,11 +138,6 @@ fn resource_not_found(call: &Call) -> jsonrpc::Error {
     let uri = call.name().unwrap_or_default();
     jsonrpc::Error::new(code, format!("resource not found: {uri:.200}"))
         .with_data(json!({ "uri": uri }))
-}
-
-fn adapted(call: &Call, mut result: impl Adapt + Serialize) -> Reply {
-    result.adapt(call.revision());
-    call.reply(&result)
 }
 
 fn write_text_content(out: &mut Vec<u8>, text: &str) {

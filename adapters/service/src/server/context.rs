@@ -10,7 +10,7 @@ use std::time::Duration;
 use mcp_sansio::model::{LogLevel, LogMessage, Progress};
 use mcp_sansio::router::{Journal, Outcome, Question, Result, Route};
 use mcp_sansio::server::{Call, Notification};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -28,8 +28,7 @@ pub struct Context(pub(super) Arc<Inner>);
 pub(super) struct Inner {
     call: Call,
     worker: Worker,
-    /// Most calls ask nothing, and so take no lock.
-    journal: OnceLock<Mutex<Option<Box<Journal>>>>,
+    asking: OnceLock<Box<dyn Asking>>,
     /// Notifications so far, by which a handler that never waits is made to take turns.
     pub(super) sent: AtomicU32,
 }
@@ -193,7 +192,7 @@ impl Context {
         Self(Arc::new(Inner {
             call,
             worker,
-            journal: OnceLock::new(),
+            asking: OnceLock::new(),
             sent: AtomicU32::new(0),
         }))
     }
@@ -205,13 +204,8 @@ impl Context {
     /// Turns unanswered questions into the outcome, whatever the handler made of their errors.
     #[inline]
     pub(super) fn conclude(&self, outcome: Outcome) -> Outcome {
-        match self
-            .0
-            .journal
-            .get()
-            .and_then(|journal| journal.lock().take())
-        {
-            Some(journal) => journal.finish(outcome),
+        match self.0.asking.get() {
+            Some(asking) => asking.finish(outcome),
             None => outcome,
         }
     }
@@ -226,8 +220,31 @@ impl Context {
     }
 
     fn with_journal<R>(&self, operation: impl FnOnce(&mut Journal) -> R) -> R {
-        let mut journal = self.0.journal.get_or_init(Mutex::default).lock();
-        operation(journal.get_or_insert_with(|| Box::new(Journal::new(self))))
+        let asking = self
+            .0
+            .asking
+            .get_or_init(|| Box::new(Mutex::new(None::<Journal>)));
+        operation(asking.journal().get_or_insert_with(|| Journal::new(self)))
+    }
+}
+
+/// A call's journal, made on first use. It stands behind a trait so that a program whose handlers
+/// never ask holds none of its code.
+trait Asking: Send + Sync {
+    fn journal(&self) -> MutexGuard<'_, Option<Journal>>;
+    fn finish(&self, outcome: Outcome) -> Outcome;
+}
+
+impl Asking for Mutex<Option<Journal>> {
+    fn journal(&self) -> MutexGuard<'_, Option<Journal>> {
+        self.lock()
+    }
+
+    fn finish(&self, outcome: Outcome) -> Outcome {
+        match self.lock().take() {
+            Some(journal) => journal.finish(outcome),
+            None => outcome,
+        }
     }
 }
 

@@ -14,6 +14,7 @@ use crate::jsonrpc;
 use crate::model::{Adapt, InputRequest};
 use crate::router::error::ErrorKind;
 use crate::router::outcome::Kind;
+use crate::router::typed::Questions;
 use crate::router::{Error, Outcome, Result};
 use crate::server::Call;
 
@@ -225,7 +226,7 @@ impl Journal {
         }
         let mut state = vec![FORMAT_VERSION];
         crate::json::write(&mut state, &saved).expect("saved state is plain data");
-        Outcome(Kind::InputRequired(requests, state))
+        Outcome(Kind::typed(Questions(requests, state)))
     }
 
     fn check_askable(&self, request: &InputRequest) -> Result<()> {
