@@ -94,6 +94,27 @@ fn an_answer_reaches_a_replica_that_is_shutting_down() {
 }
 
 #[test]
+fn large_answers_cross_the_store_one_at_a_time() {
+    let cluster = &mut Cluster::new();
+    let client = Client::start(cluster, C);
+    let [first, second, small] = [5 << 20, 5 << 20, 0].map(|len| {
+        let mut answer = ask(cluster, &client);
+        answer["result"]["padding"] = "x".repeat(len).into();
+        answer
+    });
+    client.ping(cluster, B);
+    cluster.nodes[A].is_deaf = true;
+    assert_eq!(client.post(cluster, B, &first).status, None);
+    assert_eq!(client.post(cluster, B, &second).status, Some(503));
+    assert_eq!(client.post(cluster, B, &small).status, None);
+
+    cluster.nodes[A].is_deaf = false;
+    cluster.settle();
+    assert_eq!(client.post(cluster, B, &second).status, Some(202));
+    assert_eq!(cluster.nodes[A].dispatched.len(), 3);
+}
+
+#[test]
 fn an_answer_for_a_dead_replica_is_refused() {
     let cluster = &mut Cluster::new();
     let client = Client::start(cluster, A);

@@ -19,6 +19,7 @@ mod socket;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+#[doc(no_inline)]
 pub use futures_rustls::rustls;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::{self, PemObject};

@@ -26,6 +26,10 @@ use crate::server::{Endpoint, Response, SessionEnd, SessionId};
 const MAX_ATTEMPTS: u8 = 3;
 /// A cancellation goes to all holders, and a store drops the subscribers of too large a message.
 const MAX_CANCELLED_ID_BYTES: usize = 64 << 10;
+/// The answers that a replica has on their way to others, unless it has only one for each shard. A
+/// store drops a subscriber that falls far behind: Valkey does at 32 MB.
+const MAX_ANSWER_BYTES: usize = 8 << 20;
+const SMALL_ANSWER: usize = 64 << 10;
 
 pub(super) struct Held {
     pub(super) exchange: ExchangeKey,
@@ -261,13 +265,23 @@ impl Endpoint {
                 Errand::Cancel(request) => {
                     self.tell_holders(id, Vec::new(), Body::Cancel(request), Then::Edit(held))
                 }
-                Errand::Answer(node) => {
-                    let answer = self.asking(Name::of(id), Body::Answer, message.text.as_bytes());
-                    self.submit(send(node, answer), Some(Then::Answer(held)));
-                }
+                Errand::Answer(node) => self.pass_answer_on(id, node, &message, held),
             };
         }
         self.release(now, held);
+    }
+
+    fn pass_answer_on(&mut self, id: SessionId, node: NodeId, answer: &Message, held: Held) {
+        let (len, limit) = (answer.text.len(), MAX_ANSWER_BYTES / self.ledger.shards);
+        let under_way = &mut self.replica().answer_bytes;
+        // Small ones always pass, so that one client's large answers hold up nobody else's.
+        if len > SMALL_ANSWER && *under_way > 0 && *under_way + len > limit {
+            let cause = "over 8 MiB of large answers are on their way to other replicas";
+            return self.refuse_held(&held, Refusal::busy(cause));
+        }
+        *under_way += len;
+        let message = self.asking(Name::of(id), Body::Answer, answer.text.as_bytes());
+        self.submit(send(node, message), Some(Then::Answer(held, len)));
     }
 
     /// An edit is made to the copy right here, which is what checks it.

@@ -55,6 +55,8 @@ pub(super) struct Replica {
 
     waits: BTreeMap<u64, Wait>,
     next_ticket: u64,
+    /// Of clients' answers that are on their way to other replicas.
+    answer_bytes: usize,
     /// While a held request is served: how the edits went that were made for it beforehand.
     edits: VecDeque<Result<(), Error>>,
 

@@ -37,7 +37,8 @@ pub(super) enum Then {
     Edit(Held),
     Delete(Held),
     Claim(SessionId, Option<Held>),
-    Answer(Held),
+    /// With the length of the answer.
+    Answer(Held, usize),
     Probe(SessionId),
     Notify(SessionId),
     Pull(ExchangeKey),
@@ -53,7 +54,10 @@ pub(super) enum Then {
 impl Then {
     fn needs_acks(&self) -> bool {
         use Then::{Answer, Claim, Delete, Edit, Probe};
-        matches!(self, Edit(_) | Delete(_) | Claim(..) | Answer(_) | Probe(_))
+        matches!(
+            self,
+            Edit(_) | Delete(_) | Claim(..) | Answer(..) | Probe(_)
+        )
     }
 }
 
@@ -64,7 +68,7 @@ impl Endpoint {
         let Some(wait) = replica.and_then(|replica| replica.waits.get_mut(&ticket.number)) else {
             return;
         };
-        let is_for_one_node = matches!(wait.then, Then::Answer(_) | Then::Probe(_));
+        let is_for_one_node = matches!(wait.then, Then::Answer(..) | Then::Probe(_));
         // A store may count others too, such as an operator who watches all channels.
         let outcome = match outcome {
             Outcome::Reached(count) if is_for_one_node => Outcome::Reached(count.min(1)),
@@ -145,7 +149,7 @@ impl Endpoint {
         for (&number, wait) in &mut self.replica().waits {
             wait.ticks_left -= 1;
             let outcome = match (&wait.then, wait.reached) {
-                (Then::Answer(_), _) | (_, None) => Outcome::Failed,
+                (Then::Answer(..), _) | (_, None) => Outcome::Failed,
                 // The store has it. A holder that is this late hears of it when it can.
                 (_, Some(count)) => Outcome::Reached(count),
             };
@@ -199,7 +203,10 @@ impl Endpoint {
             Then::Edit(held) => self.edited(now, held, &outcome),
             Then::Delete(held) => self.deleted(now, held, &outcome),
             Then::Claim(id, held) => self.claimed(now, id, held, &outcome, wait.heard.marks),
-            Then::Answer(held) => self.answered(now, held, &outcome),
+            Then::Answer(held, len) => {
+                self.replica().answer_bytes -= len;
+                self.answered(now, held, &outcome)
+            }
             Then::Probe(id) => self.probed(id, &outcome, wait.heard.is_listening),
             Then::Notify(_) if matches!(outcome, Outcome::Reached(1..)) => {}
             Then::Notify(id) => self.report_gap(id, 1),
