@@ -1,10 +1,9 @@
 # shellcheck shell=bash
 # Source it after tests/lib.sh.
 
-# cross_build DIRECTORY TRIPLE [CARGO_ARGUMENT...]: builds a no_std package for another target, and
-# sets OUT to the directory of the result. It builds core and alloc from their source, so rustup
-# need not have that target.
-cross_build() {
+# cross_cargo ARGUMENT...: runs cargo so that it can use -Zbuild-std. That builds the standard
+# library from its source, so rustup need not have the target.
+cross_cargo() {
     local library=lib/rustlib/src/rust/library environment=(RUSTC_BOOTSTRAP=1) path=$PATH
     if [[ ! -d $(rustc --print sysroot)/$library ]]; then
         need_conda "rust-src=$(rustc --version | cut -d ' ' -f 2)"
@@ -14,8 +13,13 @@ cross_build() {
         environment+=("__CARGO_TESTS_ONLY_SRC_ROOT=$CONDA_ENV/$library")
     fi
     # RUSTFLAGS would replace the flags in the package's own configuration.
-    (cd "$1" && env -u RUSTFLAGS "${environment[@]}" cargo build --quiet --release \
-        -Zbuild-std=core,alloc --target "$2" --target-dir "$TARGET/cross" "${@:3}")
+    env -u RUSTFLAGS "${environment[@]}" CARGO_TARGET_DIR="$TARGET/cross" cargo "$@"
+}
+
+# cross_build DIRECTORY TRIPLE [CARGO_ARGUMENT...]: builds a no_std package for another target, and
+# sets OUT to the directory of the result.
+cross_build() {
+    (cd "$1" && cross_cargo build --quiet --release -Zbuild-std=core,alloc --target "$2" "${@:3}")
     # shellcheck disable=SC2034
     OUT=$TARGET/cross/$2/release
 }
