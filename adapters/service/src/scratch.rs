@@ -1,6 +1,7 @@
 //! One read buffer for each thread, so that a connection needs none of its own.
 
 use std::cell::Cell;
+use std::sync::Once;
 
 /// Large enough for a 64 KiB body and its head in one read.
 const LEN: usize = 128 * 1024;
@@ -24,5 +25,6 @@ pub(crate) fn with<R>(read: impl FnOnce(&mut [u8]) -> R) -> R {
 /// large call holds several buffers of one size, so each would fault all its pages in anew, which
 /// takes longer than the rest of the call. Freeing one larger block, untouched, raises that mark.
 pub(crate) fn keep_heap_warm() {
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(4 << 20)));
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| drop(std::hint::black_box(Vec::<u8>::with_capacity(4 << 20))));
 }

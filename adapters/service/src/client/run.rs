@@ -38,6 +38,7 @@ pub async fn connect(
     runtime: impl Runtime,
     timer: impl Timer + Send + 'static,
 ) -> Result<Client, Error> {
+    crate::scratch::keep_heap_warm();
     let timers = Timers::default();
     let (endpoint, trust, callbacks) = options.build(&timers)?;
     let url = endpoint.config().url.clone();
