@@ -52,7 +52,7 @@ ERRORS = {
 }
 # These hold JSON Schemas or members of the sender's choosing, or are a part of something larger.
 OPEN = {"inputSchema", "outputSchema", "_meta", "data", "allOf", "Result", "Error"}
-SAMPLES = {"string": "test://sample", "integer": 2, "number": 1.5, "boolean": True}
+SAMPLES = {"array": [], "string": "test://sample", "integer": 2, "number": 1.5, "boolean": True}
 
 
 def close(schema, name=""):

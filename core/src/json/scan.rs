@@ -1,5 +1,4 @@
 use alloc::borrow::Cow;
-
 use core::hint::cold_path;
 
 use super::escapes::closing_quote;
