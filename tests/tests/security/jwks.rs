@@ -50,6 +50,18 @@ fn one_fetch_serves_all_who_wait_and_all_who_follow() {
 }
 
 #[test]
+fn a_fetch_serves_a_token_that_starts_to_wait_only_after_it() {
+    let setup = Setup::new(|jwt| jwt);
+    let token = setup.key.sign(&setup.claims(json!({})));
+    let Verification::Pending(late) = setup.jwt.verify(&token) else {
+        panic!("there are no keys yet");
+    };
+    try_key(&setup, &setup.key).unwrap();
+    smol::block_on(late).unwrap();
+    assert_eq!(setup.issuer.visits(Issuer::KEYS), 1);
+}
+
+#[test]
 fn a_new_key_is_good_at_once() {
     // The second fetch falls within the interval, so the token has to wait for it.
     let setup = Setup::new(|jwt| jwt.fetch_interval(Duration::from_millis(500)));

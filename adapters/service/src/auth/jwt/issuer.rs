@@ -65,12 +65,15 @@ impl Issuer {
         })
     }
 
-    /// Waits for the next fetch, and gives its keys unless it fails.
-    pub(super) async fn refresh(self: &Arc<Self>) -> Option<Arc<KeySet>> {
+    /// Waits for a fetch that ends after `since`, and gives its keys unless it fails.
+    pub(super) async fn keys_newer_than(self: &Arc<Self>, since: Instant) -> Option<Arc<KeySet>> {
         let fetched = {
             let mut state = self.state.lock();
             if state.has_failed && !self.pause(&state).is_zero() {
                 return None;
+            }
+            if let Some((keys, _)) = state.keys.as_ref().filter(|(_, at)| *at > since) {
+                return Some(keys.clone());
             }
             self.start_fetch(&mut state);
             self.fetched.listen()

@@ -69,6 +69,8 @@ impl Jwt {
         let issuer = (self.0.issuers.iter())
             .find(|issuer| issuer.name() == unverified.issuer)
             .ok_or(TokenError::invalid("the token's issuer is not trusted"))?;
+        // A fetch may end between this look at the keys and the start of the wait for newer ones.
+        let looked_at = std::time::Instant::now();
         if let Some(keys) = issuer.current_keys()
             && let Some(verdict) = self.judge(token, fingerprint, &unverified, &keys)
         {
@@ -76,7 +78,7 @@ impl Jwt {
         }
         let (this, issuer, token) = (self.clone(), issuer.clone(), token.to_owned());
         Ok(Verification::Pending(Box::pin(async move {
-            let fresh = issuer.refresh().await;
+            let fresh = issuer.keys_newer_than(looked_at).await;
             let is_fresh = fresh.is_some();
             let keys = fresh.or_else(|| issuer.current_keys());
             let verdict = keys.and_then(|keys| this.judge(&token, fingerprint, &unverified, &keys));
