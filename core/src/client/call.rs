@@ -11,7 +11,8 @@ use super::handshake::Phase;
 use super::listen::Listener;
 use super::request::Kind;
 use super::{
-    Action, CallId, Endpoint, Error, ErrorKind, ExchangeId, QuestionId, RawResult, Request, Url,
+    Action, CallId, Challenge, Endpoint, Error, ErrorKind, ExchangeId, QuestionId, RawResult,
+    Request, Url,
 };
 use crate::model::Revision;
 use crate::{Instant, sse};
@@ -36,6 +37,8 @@ pub(super) struct Call {
     /// Present once the response is a stream. While it is, the next request is a GET that resumes.
     pub(super) events: Option<Box<sse::Decoder>>,
     pub(super) retries: Retries,
+    /// What it was refused with, while it waits for a token.
+    pub(super) challenge: Option<Box<Challenge>>,
 
     /// The input rounds or pages that are behind it.
     pub(super) rounds: usize,
@@ -112,6 +115,7 @@ impl Call {
             url: None,
             events: None,
             retries: Retries::default(),
+            challenge: None,
             rounds: 0,
             round_members: Vec::new(),
             gathered: Vec::new(),

@@ -45,6 +45,7 @@
 
 mod action;
 mod call;
+mod challenges;
 mod config;
 mod connection;
 mod endpoint;

@@ -2,20 +2,18 @@
 
 use alloc::boxed::Box;
 use alloc::format;
-use alloc::string::{String, ToString};
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::mem;
 use core::time::Duration;
 
-use super::call::{Purpose, State};
-use super::{Action, CallId, Challenge, Endpoint, Error, ErrorKind, Url};
+use super::call::Purpose;
+use super::{CallId, Challenge, Endpoint, Error, ErrorKind, Url};
 use crate::Instant;
 use crate::http::ResponseHead;
 use crate::jsonrpc::{self, Message};
 
 const MAX_REDIRECTS: u8 = 5;
-/// A first token, a wider scope and a refresh may each be needed once.
-const MAX_CHALLENGES: u8 = 3;
 
 /// A response whose status is 300 or more.
 pub(super) struct Refusal {
@@ -115,27 +113,6 @@ impl Refusal {
 }
 
 impl Endpoint {
-    /// Answers [`Action::Authorize`] with a bearer token, or with the reason why there is none.
-    pub fn authorize(&mut self, now: Instant, token: Result<&str, &str>) {
-        let Some(challenge) = self.credentials.pending.take() else {
-            return;
-        };
-        self.schedule.excused_until = now;
-        let outcome = match token {
-            Ok(token) => self.set_token(token).map_err(|error| error.to_string()),
-            Err(reason) => Err(reason.into()),
-        };
-        for id in self.select(|call| call.state == State::AwaitingToken) {
-            match outcome.clone() {
-                Ok(()) => self.enqueue(now, id),
-                Err(reason) => {
-                    let challenge = challenge.clone();
-                    self.fail(now, id, ErrorKind::Unauthorized { challenge, reason });
-                }
-            }
-        }
-    }
-
     pub(super) fn on_refusal(&mut self, now: Instant, id: CallId, refusal: Refusal) {
         let call = &mut self.calls[id];
         let resumes = call.events.is_some();
@@ -145,7 +122,8 @@ impl Endpoint {
             self.moved_to = None;
         }
         let mended = self.follow_redirect(now, id, &refusal)
-            || self.meet_challenge(now, id, &refusal)
+            || (refusal.challenge())
+                .is_some_and(|it| self.meet_challenge(now, id, it, refusal.token_epoch))
             || match self.calls[id].in_session {
                 true => self.mend_session(now, id, &refusal),
                 false => self.mend_stateless(now, id, &refusal),
@@ -190,31 +168,8 @@ impl Endpoint {
         true
     }
 
-    fn meet_challenge(&mut self, now: Instant, id: CallId, refusal: &Refusal) -> bool {
-        let call = &mut self.calls[id];
-        let may_retry = call.retries.challenges < MAX_CHALLENGES;
-        let Some(challenge) = refusal.challenge().filter(|_| may_retry) else {
-            return false;
-        };
-        call.retries.challenges += 1;
-        if refusal.token_epoch != self.credentials.epoch {
-            self.resend(now, id);
-            return true;
-        }
-        if !self.config.authorizes || matches!(call.purpose, Purpose::Delete(..) | Purpose::Cancel)
-        {
-            return false;
-        }
-        call.state = State::AwaitingToken;
-        if self.credentials.pending.is_none() {
-            self.credentials.pending = Some(challenge.clone());
-            self.actions.push_back(Action::Authorize(challenge));
-        }
-        true
-    }
-
     /// An event id means nothing to the next session.
-    fn resend(&mut self, now: Instant, id: CallId) {
+    pub(super) fn resend(&mut self, now: Instant, id: CallId) {
         let call = &self.calls[id];
         match call.events.is_some() && call.epoch != self.epoch {
             true => self.fail(now, id, ErrorKind::SessionLost),

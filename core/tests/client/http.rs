@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use mcp_sansio::client::{Action, Config, Endpoint, ErrorKind, Io, Pool, Request, Url};
+use mcp_sansio::client::{Config, Endpoint, ErrorKind, Io, Pool, Request, Url};
 use serde_json::json;
 
 use crate::rig::*;
@@ -277,53 +277,6 @@ fn an_error_does_not_show_the_query_of_a_redirect() {
     rig.respond(&sent, 301, location, "");
     let error = rig.expect_error(call, "https://mcp.test/mcp", false);
     assert!(!format!("{error:?}").contains("secret"), "{error}");
-}
-
-#[test]
-fn refused_calls_share_one_challenge() {
-    let mut config = config();
-    config.authorizes = true;
-    config.headers.append("authorization", b"Bearer old");
-    for mut rig in Rig::both_eras(&config) {
-        let [first, second, late] = [(); 3].map(|()| rig.call());
-        let field = "www-authenticate: Bearer scope=\"a\"\r\n";
-        rig.respond(&first.1, 401, field, "");
-        rig.respond(&second.1, 401, field, "");
-        let [Action::Authorize(challenge)] = &rig.actions()[..] else {
-            panic!("expected one challenge");
-        };
-        assert_eq!(challenge.www_authenticate, "Bearer scope=\"a\"");
-        rig.wait(secs(300));
-        rig.endpoint.authorize(rig.now, Ok("new"));
-        rig.respond(&late.1, 401, field, "");
-        for _ in 0..3 {
-            let sent = rig.expect("tools/call");
-            assert!(
-                sent.head
-                    .headers()
-                    .get_all("authorization")
-                    .eq([b"Bearer new"])
-            );
-            rig.reply(&sent, json!({}));
-        }
-        for call in [first.0, second.0, late.0] {
-            rig.outcome(call).unwrap();
-        }
-
-        let (call, mut sent) = rig.call();
-        for _ in 0..3 {
-            rig.respond(&sent, 403, field, "");
-            rig.endpoint.authorize(rig.now, Ok("wider"));
-            sent = rig.expect("tools/call");
-        }
-        rig.respond(&sent, 403, field, "");
-        rig.expect_error(call, "not authorized", false);
-
-        let (call, sent) = rig.call();
-        rig.respond(&sent, 401, field, "");
-        rig.endpoint.authorize(rig.now, Err("the user said no"));
-        rig.expect_error(call, "the user said no", false);
-    }
 }
 
 #[test]

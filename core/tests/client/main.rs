@@ -2,6 +2,7 @@
 #![cfg(feature = "client")]
 
 mod calls;
+mod challenges;
 mod erratic;
 mod handshake;
 mod http;
