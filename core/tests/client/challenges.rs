@@ -98,7 +98,7 @@ fn calls_that_each_need_another_scope_all_get_their_turn() {
     config.authorizes = true;
     for mut rig in Rig::both_eras(&config) {
         let (calls, mut sent): (Vec<_>, Vec<_>) = (0..8).map(|_| rig.call()).unzip();
-        for granted in 0..calls.len() {
+        for (granted, call) in calls.into_iter().enumerate() {
             for (scope, sent) in (granted..).zip(&sent) {
                 rig.respond(sent, 403, &lacks(&scope.to_string()), "");
             }
@@ -106,7 +106,7 @@ fn calls_that_each_need_another_scope_all_get_their_turn() {
             rig.endpoint.authorize(rig.now, Ok("wider"));
             sent.fill_with(|| rig.expect("tools/call"));
             rig.reply(&sent.remove(0), json!({}));
-            rig.outcome(calls[granted]).unwrap();
+            rig.outcome(call).unwrap();
         }
     }
 }
