@@ -37,8 +37,6 @@ pub(super) struct Call {
     /// Present once the response is a stream. While it is, the next request is a GET that resumes.
     pub(super) events: Option<Box<sse::Decoder>>,
     pub(super) retries: Retries,
-    /// What it was refused with, while it waits for a token.
-    pub(super) challenge: Option<Box<Challenge>>,
 
     /// The input rounds or pages that are behind it.
     pub(super) rounds: usize,
@@ -79,13 +77,14 @@ pub(super) enum Purpose {
     Delete(Vec<u8>, Option<Revision>),
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 pub(super) enum State {
     Queued,
     Sent(ExchangeId),
     /// Goes back into the queue at this time.
     Delayed(Instant),
-    AwaitingToken,
+    /// It was refused with this.
+    AwaitingToken(Box<Challenge>),
     AwaitingTools,
     AwaitingAnswers,
     /// A listener that the session's GET stream serves.
@@ -115,7 +114,6 @@ impl Call {
             url: None,
             events: None,
             retries: Retries::default(),
-            challenge: None,
             rounds: 0,
             round_members: Vec::new(),
             gathered: Vec::new(),

@@ -24,24 +24,25 @@ impl Endpoint {
             Ok(token) => self.set_token(token).map_err(|error| error.to_string()),
             Err(reason) => Err(reason.into()),
         };
-        for id in self.select(|call| call.state == State::AwaitingToken) {
-            let Some(call) = self.calls.get_mut(id) else {
+        for id in self.select(|call| matches!(call.state, State::AwaitingToken(_))) {
+            // Failing one call can end another.
+            let Some(State::AwaitingToken(challenge)) = self.calls.get(id).map(|call| &call.state)
+            else {
                 continue;
             };
-            let Some(challenge) = call.challenge.take() else {
-                continue;
-            };
-            let had_turn = challenge.asks_the_same_as(&answered);
+            let (had_turn, challenge) = (
+                challenge.asks_the_same_as(&answered),
+                Challenge::clone(challenge),
+            );
             match outcome.clone() {
                 Ok(()) => {
-                    call.retries.challenges += u8::from(had_turn);
+                    self.calls[id].retries.challenges += u8::from(had_turn);
                     self.enqueue(now, id);
                 }
                 Err(reason) if had_turn => {
-                    let challenge = *challenge;
                     self.fail(now, id, ErrorKind::Unauthorized { challenge, reason });
                 }
-                Err(_) => self.await_token(id, *challenge),
+                Err(_) => self.await_token(id, challenge),
             }
         }
     }
@@ -77,8 +78,7 @@ impl Endpoint {
             self.credentials.pending = Some(challenge.clone());
             self.actions.push_back(Action::Authorize(challenge.clone()));
         }
-        let call = &mut self.calls[id];
-        (call.state, call.challenge) = (State::AwaitingToken, Some(Box::new(challenge)));
+        self.calls[id].state = State::AwaitingToken(Box::new(challenge));
     }
 }
 

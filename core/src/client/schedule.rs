@@ -69,11 +69,11 @@ impl Endpoint {
             if self.waits_for_host(&self.calls[id]) {
                 self.calls[id].heard = now;
             }
-            match (self.expiry(&self.calls[id]), self.calls[id].state) {
+            match (self.expiry(&self.calls[id]), &self.calls[id].state) {
                 ((at, setting, after), _) if at <= now => {
                     self.fail(now, id, ErrorKind::Timeout { setting, after });
                 }
-                (_, State::Delayed(at)) if at <= now => self.enqueue(now, id),
+                (_, &State::Delayed(at)) if at <= now => self.enqueue(now, id),
                 _ => {}
             }
             self.arm(id);
@@ -85,8 +85,8 @@ impl Endpoint {
         let Some(call) = self.calls.get(id) else {
             return;
         };
-        let due = match (self.expiry(call).0, call.state) {
-            (expiry, State::Delayed(at)) => expiry.min(at),
+        let due = match (self.expiry(call).0, &call.state) {
+            (expiry, &State::Delayed(at)) => expiry.min(at),
             (expiry, _) => expiry,
         };
         let old = mem::replace(&mut self.calls[id].timer, due);
