@@ -198,7 +198,8 @@ impl Options {
     }
 
     /// Gets a bearer token when the server asks for one, or says why there is none. All refused
-    /// requests wait for one run of this, and are then sent again.
+    /// requests wait for one run of this, and are then sent again. If it gives no token, it runs
+    /// again for those that met a different challenge.
     pub fn on_challenge(
         mut self,
         callback: impl Callback<Challenge, Result<String, String>>,
